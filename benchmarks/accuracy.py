@@ -1,0 +1,196 @@
+"""Forecast errors on real data."""
+
+from dataclasses import replace
+
+import numpy as np
+from neuralforecast.losses.pytorch import MQLoss
+
+from benchmarks import tasks
+from benchmarks.contenders import build
+from benchmarks.harness import Table, grid
+from nf_timexer import PatchTSTx, pretrain
+from nf_timexer.datasets import EPF_MARKETS, ETT_NAMES
+
+HORIZONS = [96, 192, 336, 720]
+SEEDS = [1, 2, 3]
+
+
+def epf(data, covariates, model, market, seed):
+    task = tasks.epf(data, market, covariates)
+    nf, seconds = task.fit(build(model, task, random_seed=seed))
+    forecasts, actual = task.forecasts(nf, "test")
+    error = (forecasts[..., 0] - actual).astype(float)
+    assert error.shape == (1, 10_460, 24)
+    return {
+        "fit_seconds": seconds,
+        "validation_mae": task.errors(nf, "validation")["validation_mae"],
+        "test_mse": np.mean(error**2),
+        "test_mae": np.mean(np.abs(error)),
+        "every_73rd_mae": np.mean(np.abs(error[:, ::73])),
+    }
+
+
+def fields(data, loss, model, field):
+    task = tasks.FIELDS[field](data)
+    settings = {"loss": MQLoss(level=[80])} if loss == "MQLoss" else {}
+    nf, seconds = task.fit(build(model, task, **settings), task.train + task.validation)
+    forecasts, actual = task.forecasts(nf, "test")
+    error = (actual[..., None] - forecasts)[~np.isnan(actual)].astype(float)
+    figures = {"fit_seconds": seconds, "mae": np.abs(error[:, 0]).mean()}
+    if settings:
+        levels = np.array([0.5, 0.1, 0.9])
+        figures["quantile_loss"] = np.maximum(levels * error, (levels - 1) * error).mean()
+        figures["coverage"] = ((error[:, 1] >= 0) & (error[:, 2] <= 0)).mean()
+    return figures
+
+
+def _validated(task, model):
+    """Fit, keeping the weights that are best on the validation rows, and score the test rows."""
+    nf, seconds = task.fit(model, task.train + task.validation, task.validation)
+    best = min(loss for _, loss in nf.models[0].valid_trajectories)
+    return {"fit_seconds": seconds, "validation_loss": best, **task.errors(nf, "test")}
+
+
+def long_horizon(data, setting, model, name, h):
+    task = tasks.long_horizon(data, name, "OT" if setting == "OT" else None)
+    input_size = {"look-back 336": 336, "look-back 104": 104}.get(setting, 96)
+    return _validated(task, build(model, task, h=h, input_size=input_size))
+
+
+def pretraining(data, target, share, method, seed):
+    """1,000 steps in all, whichever way they are spent."""
+    task = tasks.long_horizon(data, target)
+    first = int(task.train * (1 - share))
+    # The validation and test rows stay as they are; the training rows start later.
+    df = task.df[task.df["ds"] >= first]
+    task = replace(task, df=df.assign(ds=df["ds"] - first), train=task.train - first)
+    model = build("PatchTSTx", task, h=96, input_size=336, random_seed=seed, val_check_steps=100)
+    if method == "from scratch":
+        return _validated(task, model)
+    source = tasks.long_horizon(data, "ETTm2") if "ETTm2" in method else task
+    pretrain(model, source.until(source.train), 1, max_steps=500, val_size=0)
+    return _validated(
+        task, PatchTSTx.from_pretrained(model, max_steps=500, freeze_encoder="probe" in method)
+    )
+
+
+def robustness(data, covariates, market):
+    task = tasks.epf(
+        data, market, None if covariates == "none" else "futr" if "ahead" in covariates else "hist"
+    )
+    rng, df, settings = np.random.default_rng(0), task.df.copy(), {}
+    for column in task.df.columns[3:]:
+        if "zeros" in covariates:
+            df[column] = 0.0
+        if "noise" in covariates:
+            df[column] = rng.normal(size=len(df))
+        if "missing" in covariates:
+            df[f"{column}_missing"] = 1.0 * (rng.random(len(df)) < 0.3)
+    if "look-back" in covariates:
+        settings["input_size"], settings["exog_input_size"] = map(
+            int, covariates.split()[-1].split("/")
+        )
+    task = replace(task, df=df)
+    return task.errors(task.fit(build("TimeXer", task, **settings))[0], "test")
+
+
+LADDER = [f"TimeXer, {steps} steps" for steps in (25, 50, 100, 200, 400)]
+OURS = ["TimeXer", "PatchTSTx", "Gateformer"]
+FIELD_PEERS = ["NHITS, standard", "NHITS, robust", "TiDE, standard", "XLinear", "XLinear, standard"]
+WIDE = [*ETT_NAMES, "Weather"]
+
+TABLES = {
+    "epf": Table(
+        "Electricity prices, and the time to reach each peer's validation error",
+        [
+            *grid(covariates=["hist", "futr"], model=["TimeXer"], market=EPF_MARKETS, seed=SEEDS),
+            *grid(covariates=["futr"], model=OURS[1:], market=EPF_MARKETS, seed=SEEDS),
+            *grid(
+                covariates=["hist", "futr"],
+                model=["TimeXer, tuned", *LADDER],
+                market=EPF_MARKETS,
+                seed=[1],
+            ),
+            *grid(
+                covariates=["hist"],
+                model=["built-in TimeXer", "built-in TimeXer, tuned"],
+                market=EPF_MARKETS,
+                seed=[1],
+            ),
+            *grid(covariates=["futr"], model=["NHITS", "XLinear"], market=EPF_MARKETS, seed=[1]),
+        ],
+        epf,
+    ),
+    "fields": Table(
+        "Bikes, Beijing and beverages, with defaults",
+        [
+            *grid(loss=["MAE"], model=OURS + FIELD_PEERS, field=tasks.FIELDS),
+            *grid(loss=["MQLoss"], model=[*OURS, "NHITS, standard"], field=tasks.FIELDS),
+        ],
+        fields,
+    ),
+    "long": Table(
+        "ETT and Weather at horizons 96 to 720",
+        [
+            *grid(
+                setting=["look-back 96"],
+                model=["TimeXer, joint", "Gateformer"],
+                name=WIDE,
+                h=HORIZONS,
+            ),
+            *grid(
+                setting=["look-back 96"], model=["PatchTSTx", "PatchTSTx, joint"], name=WIDE, h=[96]
+            ),
+            *grid(setting=["OT"], model=["TimeXer"], name=ETT_NAMES, h=HORIZONS),
+            *grid(
+                setting=["look-back 336"],
+                model=["PatchTSTx"],
+                name=["ETTh1", "Weather"],
+                h=HORIZONS,
+            ),
+            *grid(
+                setting=["look-back 336"],
+                model=["PatchTSTx", "built-in PatchTST"],
+                name=["ETTh2"],
+                h=[96],
+            ),
+            *grid(
+                setting=["look-back 104"],
+                model=["PatchTSTx", "built-in PatchTST"],
+                name=["Illness"],
+                h=[24],
+            ),
+        ],
+        long_horizon,
+    ),
+    "pretraining": Table(
+        "Pretraining against training from scratch, at equal steps",
+        grid(
+            target=["ETTh1", "Weather"],
+            share=[1.0, 0.05],
+            method=["from scratch", "fine-tune", "probe", "fine-tune from ETTm2"],
+            seed=[1],
+        ),
+        pretraining,
+    ),
+    "robustness": Table(
+        "Useless and missing covariates, and look-backs varied apart",
+        grid(
+            covariates=[
+                "none",
+                "real",
+                "zeros",
+                "noise",
+                "30% missing",
+                "real, ahead",
+                "noise, ahead",
+                "30% missing, ahead",
+                "look-backs 168/48",
+                "look-backs 48/168",
+                "look-backs 168/336",
+            ],
+            market=["NP", "PJM", "DE"],
+        ),
+        robustness,
+    ),
+}

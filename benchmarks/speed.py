@@ -1,0 +1,259 @@
+"""Time and memory on generated data. Peers are timed in the same process, turn by turn."""
+
+import re
+import tempfile
+import time
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytorch_lightning as pl
+from neuralforecast import NeuralForecast
+from neuralforecast import models as builtin
+from neuralforecast.common._base_model import BaseModel
+from neuralforecast.losses.pytorch import MAE
+
+from benchmarks.harness import QUIET, Table, grid, timed
+from nf_timexer import Gateformer, PatchTSTx, TimeXer, attention_maps, prepare_frame, pretrain
+from tests.plain_gateformer import PlainGateformer
+
+H = 24
+
+
+def generated(series, rows, covariates=0):
+    values = np.random.default_rng(0).normal(size=(series * rows, 1 + covariates)).astype("float32")
+    df = pd.DataFrame(values, columns=["y", *(f"x{i}" for i in range(covariates))])
+    return df.assign(
+        unique_id=np.repeat(np.arange(series), rows), ds=np.tile(np.arange(rows), series)
+    )
+
+
+def names(covariates):
+    return [f"x{i}" for i in range(covariates)]
+
+
+class StockLoop(BaseModel):
+    """Any network of the host's windows, trained as the host trains its own."""
+
+    def __init__(self, network, joint, **settings):
+        self.MULTIVARIATE = joint
+        fixed = {
+            "loss": MAE(),
+            "valid_loss": None,
+            "learning_rate": 1e-3,
+            "batch_size": 32,
+            "valid_batch_size": None,
+            "inference_windows_batch_size": None,
+            "start_padding_enabled": False,
+        }
+        super().__init__(**{"val_check_steps": settings["max_steps"], **fixed, **settings})
+        self.network = network
+
+    def forward(self, windows_batch):
+        whole_batch = isinstance(self.network, BaseModel)
+        return self.network(windows_batch if whole_batch else windows_batch["insample_y"])
+
+
+class StepClock(pl.Callback):
+    def __init__(self):
+        self.starts = []
+
+    def on_train_batch_start(self, *_):
+        self.starts.append(time.perf_counter())
+
+
+def step_seconds(model, df):
+    """The median time from one step's start to the next, through `nf.fit`."""
+    nf, clock = NeuralForecast([model], freq=1), StepClock()
+    nf.models[0].trainer_kwargs["callbacks"] = [clock]
+    nf.fit(df)
+    return np.median(np.diff(clock.starts)[2:])
+
+
+def pair(family, width, series, steps):
+    """Ours and the peer, at one size, dropout and batch."""
+    shared = {
+        "h": H,
+        "max_steps": steps,
+        "val_check_steps": steps,
+        "windows_batch_size": 32,
+        "inference_windows_batch_size": 256,
+        **QUIET,
+    }
+    size = {"hidden_size": width, "n_heads": 4 if width < 128 else 8, "dropout": 0.1}
+    if family == "TimeXer":
+        settings = (
+            shared
+            | size
+            | {"input_size": 168, "n_series": series, "patch_len": 24, "d_ff": 4 * width}
+        )
+        return TimeXer(**settings), builtin.TimeXer(**settings)
+    if family == "PatchTST":
+        settings = (
+            shared
+            | size
+            | {
+                "input_size": 336,
+                "patch_len": 16,
+                "stride": 8,
+                "encoder_layers": 3,
+                "linear_hidden_size": 2 * width,
+            }
+        )
+        return PatchTSTx(**settings), builtin.PatchTST(**settings)
+    plain = PlainGateformer(H, 96, 8, width, size["n_heads"], 4 * width, 2, 0.1)
+    settings = shared | {"input_size": 96, "n_series": series}
+    return Gateformer(patch_len=8, d_ff=4 * width, **settings | size), StockLoop(
+        plain, True, **settings
+    )
+
+
+def step(_, family, width, series):
+    df, models = (
+        generated(series, 2000),
+        pair(family, width, series, 10 if width * series > 100 else 30),
+    )
+    ours, peer = np.min([[step_seconds(model, df) for model in models] for _ in range(2)], 0)
+    return {"ours_ms": 1000 * ours, "peer_ms": 1000 * peer}
+
+
+def inference(_, work, family, width):
+    df = generated(1, 12_000 if work == "backtest" else 2000)
+    forecasters = [NeuralForecast([model], freq=1) for model in pair(family, width, 1, 1)]
+
+    def call(nf):
+        return (
+            nf.cross_validation(df, n_windows=10_000, use_fitted=True)
+            if work == "backtest"
+            else nf.predict()
+        )
+
+    for nf in forecasters:
+        nf.fit(df)
+        nf.predict()
+    rounds = [
+        [timed(lambda nf=nf: call(nf)) for nf in forecasters]
+        for _ in range(2 if work == "backtest" else 30)
+    ]
+    ours, peer = np.min(rounds, 0)
+    return {"ours_ms": 1000 * ours, "peer_ms": 1000 * peer}
+
+
+def with_memory(work):
+    """Seconds, and how far the peak of memory rose above what was in use before (Linux only)."""
+    Path("/proc/self/clear_refs").write_text("5")
+    before = _peak_mb()
+    return {"seconds": timed(work), "extra_mb": _peak_mb() - before}
+
+
+def _peak_mb():
+    return int(re.search(r"VmHWM:\s+(\d+)", Path("/proc/self/status").read_text())[1]) / 1024
+
+
+def panel(_, loop):
+    df, settings = (
+        generated(500, 2000, 6),
+        {
+            "h": H,
+            "input_size": 96,
+            "hist_exog_list": names(6),
+            "max_steps": 200,
+            "windows_batch_size": 64,
+            **QUIET,
+        },
+    )
+    model = TimeXer(**settings)
+    NeuralForecast([TimeXer(**settings | {"max_steps": 2})], freq=1).fit(generated(1, 200, 6))
+    if loop != "ours":
+        model = StockLoop(model, False, batch_size=int(loop.split()[1]), **settings)
+    return with_memory(lambda: NeuralForecast([model], freq=1).fit(df))
+
+
+def growth(_, series, rows, covariates):
+    df = generated(series, rows, covariates)
+    model = TimeXer(H, hist_exog_list=names(covariates), max_steps=30, **QUIET)
+    nf = NeuralForecast([model], freq=1)
+    nf.fit(df)
+    backtest = with_memory(lambda: nf.cross_validation(df, n_windows=rows // 100, use_fitted=True))
+    return {"step_ms": 1000 * step_seconds(model, df), **backtest}
+
+
+def wide(_, model, series):
+    df = generated(series, 1000)
+    nf = NeuralForecast([MODELS[model](96, 96, series, max_steps=10, **QUIET)], freq=1)
+    return with_memory(lambda: (nf.fit(df, val_size=100), nf.predict())) | {"peak_mb": _peak_mb()}
+
+
+def tools(_, rows):
+    series = max(1, rows // 2000)
+    df = generated(series, rows // series, 2)
+    df["ds"] = pd.Timestamp("2020-01-01") + pd.to_timedelta(df["ds"], "h")
+    messy = df.sample(frac=0.99, random_state=0)
+    nf = NeuralForecast([TimeXer(H, hist_exog_list=names(2), max_steps=100, **QUIET)], freq="h")
+    with tempfile.TemporaryDirectory() as folder:
+        work = {
+            "prepare_frame": lambda: prepare_frame(messy, "h"),
+            "fit, 100 steps": lambda: nf.fit(df),
+            "pretrain, 100 steps": lambda: pretrain(
+                PatchTSTx(H, max_steps=100, **QUIET), df, "h", val_size=0
+            ),
+            "predict": nf.predict,
+            "attention_maps": lambda: attention_maps(nf),
+            "save": lambda: nf.save(folder, overwrite=True),
+            "load": lambda: NeuralForecast.load(folder),
+        }
+        return {name: timed(call) for name, call in work.items()}
+
+
+def _table(about, rows, measure):
+    return Table(about, rows, measure, needs_idle_machine=True)
+
+
+MODELS = {"TimeXer": TimeXer, "PatchTSTx": PatchTSTx, "Gateformer": Gateformer}
+TABLES = {
+    "step": _table(
+        "A training step against the built-in's, at equal size",
+        [
+            *grid(family=["TimeXer"], width=[64, 512], series=[1]),
+            *grid(family=["TimeXer"], width=[64, 128], series=[21]),
+            *grid(family=["PatchTST"], width=[16, 128], series=[1, 21]),
+            *grid(family=["Gateformer"], width=[64, 128], series=[7]),
+        ],
+        step,
+    ),
+    "inference": _table(
+        "A warm predict and a backtest of 10,000 windows, at equal size",
+        [
+            *grid(work=["predict", "backtest"], family=["TimeXer"], width=[64, 256]),
+            *grid(work=["predict", "backtest"], family=["PatchTST"], width=[16, 64]),
+        ],
+        inference,
+    ),
+    "panel": _table(
+        "A fit on 500 series against the host's stock loop",
+        grid(loop=["ours", "stock, 32 series a step", "stock, 500 series a step"]),
+        panel,
+    ),
+    "growth": _table(
+        "Ten times the series, rows or covariates",
+        [
+            dict(zip(("series", "rows", "covariates"), size, strict=True))
+            for size in [
+                (300, 1000, 3),
+                (3000, 1000, 3),
+                (300, 10_000, 3),
+                (300, 1000, 30),
+                (30_000, 200, 3),
+            ]
+        ],
+        growth,
+    ),
+    "wide": _table(
+        "Joint models at 321 and 862 series", grid(model=MODELS, series=[321, 862]), wide
+    ),
+    "tools": _table(
+        "Everything else that users call, on small and large frames",
+        grid(rows=[10_000, 10_000_000]),
+        tools,
+    ),
+}

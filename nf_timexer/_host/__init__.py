@@ -1,0 +1,1 @@
+"""Everything that leans on NeuralForecast's private API."""

@@ -1,0 +1,141 @@
+"""Feeds Lightning with windows."""
+
+from collections.abc import Iterator
+from itertools import islice
+from typing import Any
+
+import numpy as np
+import pytorch_lightning as pl
+import torch
+from neuralforecast.tsdataset import _DistributedTimeSeriesDataModule
+
+from nf_timexer._host import sampling, statistics
+from nf_timexer._host.panel import Cutoffs
+from nf_timexer._host.scaling import Batch
+from nf_timexer._host.sources import Source
+
+# With data on disk, this many steps are drawn from a group of series before the next is read.
+STEPS_A_GROUP = 50
+
+
+class Stream:
+    """A whole fit as one epoch, which spares Lightning's work between epochs."""
+
+    def __init__(self, batches: Iterator[Batch], length: int) -> None:
+        self.batches, self.length = batches, length
+
+    def __len__(self) -> int:
+        return self.length
+
+    def __iter__(self) -> Iterator[Batch]:
+        return islice(self.batches, self.length)
+
+
+class WindowData(pl.LightningDataModule):
+    """Fits the model's statistics, then draws training windows from all rows of all series."""
+
+    def __init__(self, dataset: Any, seed: int) -> None:
+        super().__init__()
+        self.dataset, self.seed = dataset, seed
+
+    @property
+    def model(self) -> Any:
+        assert self.trainer is not None
+        return self.trainer.lightning_module
+
+    def setup(self, stage: str) -> None:
+        model = self.model
+        self.source = Source(self.dataset, model.layout, self.seed)
+        self.rules = model.window_rules()
+        moments, self.window_counts = [], []
+        for index in range(len(self.source)):
+            panel = self.source[index]
+            model.check_targets(panel)
+            moments.append(statistics.moments(panel, self.rules.held_out))
+            self.window_counts.append(len(sampling.training_windows(panel, self.rules)))
+        if not any(self.window_counts):
+            raise ValueError(
+                f"No window can train {model!r}: one needs an observed target on each side of its "
+                f"cutoff, outside the last {self.rules.held_out} rows (val_size + test_size). Hold "
+                "out fewer rows, or check available_mask, start_padding_enabled and "
+                "training_data_availability_threshold."
+            )
+        model.adopt_statistics(statistics.pool(self._of_all_ranks(moments)))
+        self.scaler = model.window_scaler()
+
+    def _of_all_ranks(self, moments: list[np.ndarray]) -> list[np.ndarray]:
+        return moments  # every rank holds all the data
+
+    def _own_share(self, batches: Iterator[Cutoffs]) -> Iterator[Cutoffs]:
+        return islice(batches, self.model.global_rank, None, self.model.trainer.world_size)
+
+    def train_dataloader(self) -> "Stream":
+        trainer = self.model.trainer
+        return Stream(self._training_batches(), trainer.max_steps * trainer.accumulate_grad_batches)
+
+    def _training_batches(self) -> Iterator[Batch]:
+        model = self.model
+        rng = np.random.default_rng([self.seed, model.global_rank])
+        if len(self.source) == 1:
+            yield from self._draw(0, rng)
+        share = np.array(self.window_counts) / np.mean(self.window_counts)
+        steps = np.ceil(share * min(STEPS_A_GROUP, model.max_steps / len(self.source)))
+        while True:
+            for index in rng.permutation(np.flatnonzero(steps)):
+                yield from islice(self._draw(index, rng), int(steps[index]))
+
+    def _draw(self, index: int, rng: np.random.Generator) -> Iterator[Batch]:
+        panel, model, held_out = self.source[index], self.model, self.rules.held_out
+        spreads = statistics.series_spreads(panel, held_out)
+        windows = sampling.training_windows(panel, self.rules)
+        for drawn in sampling.shuffled(windows, model.training_batch_size(len(panel)), rng):
+            cutoffs = sampling.locate(panel, drawn)
+            batch = model.scored_batch(self.scaler, panel, cutoffs, held_out)
+            yield batch._replace(unit=torch.from_numpy(spreads[cutoffs.series, None]))
+
+    def transfer_batch_to_device(
+        self, batch: Any, device: torch.device, dataloader_idx: int
+    ) -> Any:
+        return batch.to(device) if isinstance(batch, Batch) else batch
+
+    def val_dataloader(self) -> list[int]:
+        # One step a check, which loops over `validation_batches`: ranks may hold unequal shares.
+        return [0]
+
+    def validation_batches(self) -> Iterator[Batch]:
+        model = self.model
+        distances = model.test_size + np.arange(model.val_size, model.h - 1, -model.step_size)
+        for index in range(len(self.source)):
+            panel = self.source[index]
+            batches = sampling.rolling(panel, distances, model.inference_batch_size(len(panel)))
+            for cutoffs in self._own_share(batches):
+                yield model.scored_batch(self.scaler, panel, cutoffs, model.test_size)
+
+
+class PartitionData(WindowData):
+    """On Spark, where each rank holds its own series and builds the model anew."""
+
+    def __init__(self, dataset: Any, seed: int, model: Any) -> None:
+        super().__init__(dataset, seed)
+        self.weights = model.state_dict()
+        self.frozen = {name for name, p in model.named_parameters() if not p.requires_grad}
+        self.settings = {name: getattr(model, name) for name in ("max_steps", "learning_rate")}
+
+    def setup(self, stage: str) -> None:
+        self.model.load_state_dict(self.weights)
+        for name, parameter in self.model.named_parameters():
+            parameter.requires_grad_(name not in self.frozen)
+        for name, value in self.settings.items():
+            setattr(self.model, name, value)
+        partition = _DistributedTimeSeriesDataModule(self.dataset)
+        partition.setup(stage)
+        self.dataset = partition.dataset
+        super().setup(stage)
+
+    def _of_all_ranks(self, moments: list[np.ndarray]) -> list[np.ndarray]:
+        ranks: list[Any] = [None] * torch.distributed.get_world_size()
+        torch.distributed.all_gather_object(ranks, moments)
+        return [part for rank in ranks for part in rank]
+
+    def _own_share(self, batches: Iterator[Cutoffs]) -> Iterator[Cutoffs]:
+        return batches

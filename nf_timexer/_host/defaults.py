@@ -1,0 +1,22 @@
+"""The defaults that depend on the horizon or on the number of series."""
+
+import math
+
+
+def input_size(h: int) -> int:
+    """Seven horizons (a week for a day ahead), held between 28 and 512 steps, and at least 2 h."""
+    return max(min(7 * h, 512), 2 * h, 28)
+
+
+def patch_len(h: int, lookback: int) -> int:
+    """The horizon, held between 4 and 24 steps and so that the look-back has 4 to 32 patches."""
+    return max(min(max(h, 4), 24, math.ceil(lookback / 4)), math.ceil(lookback / 32))
+
+
+def training_windows(series: int) -> int:
+    """Windows a step, for windows of this many series."""
+    return max(1, min(64, 256 // series), min(4, 1024 // series))
+
+
+def inference_windows(series: int) -> int:
+    return max(1, 256 // series)

@@ -1,0 +1,186 @@
+"""What a network's outputs mean under each family of the host's losses.
+
+The host's losses always see one series a window here, `(B N) h 1`. With one series the orders in
+which they expect their outputs coincide, so joint models cannot mix up series and quantiles.
+"""
+
+from collections.abc import Sequence
+
+import torch
+from neuralforecast.losses import pytorch as losses
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from nf_timexer._host.distributions import Family, family_of
+from nf_timexer._host.scaling import Batch
+
+IMPLICIT = (losses.IQLoss, losses.HuberIQLoss)
+MULTI_QUANTILE = (losses.MQLoss, losses.HuberMQLoss)
+
+
+def _fold(values: Tensor) -> Tensor:
+    """`B N time` to `(B N) time 1`."""
+    return values.flatten(0, 1).unsqueeze(-1)
+
+
+def point_score(loss: nn.Module, forecast: Tensor, batch: Batch) -> Tensor:
+    """Score a `B N h Q` forecast, given in `batch.unit`, with a point or quantile loss."""
+    forecast, actual, weight = (
+        forecast.flatten(0, 1),
+        _fold(batch.actual / batch.unit),
+        _fold(batch.weight),
+    )
+    if isinstance(loss, losses.TukeyLoss):
+        # The host's version falls as the error grows towards c, so it rewards being wrong.
+        closeness = (1 - ((actual - forecast) / loss.c) ** 2).clamp(min=0)
+        return losses.weighted_average(loss.c**2 / 6 * (1 - closeness**3), weight)
+    if isinstance(loss, losses.FreDF):
+        actual = torch.where(weight > 0, actual, forecast.detach())  # its spectrum ignores the mask
+    if isinstance(loss, (*MULTI_QUANTILE, losses.sCRPS)):
+        forecast = forecast.unsqueeze(2)
+    past = (batch.window.target * batch.scale + batch.loc) / batch.unit
+    # MASE keeps each window's scale to itself only when the look-back has two axes.
+    past = past.flatten(0, 1) if isinstance(loss, losses.MASE) else _fold(past)
+    return loss(y=actual, y_hat=forecast, y_insample=past, mask=weight)
+
+
+class PointReadout:
+    """One value a step, in the window's scale."""
+
+    def __init__(self, loss: nn.Module) -> None:
+        self.loss = loss
+        self.outputs: int = loss.outputsize_multiplier
+
+    def scaled(self, output: Tensor) -> Tensor:
+        return output
+
+    def forecast(
+        self, output: Tensor, batch: Batch, quantiles: Sequence[float] | None = None
+    ) -> Tensor:
+        """`B N h K` outputs to `B N h Q` columns of the forecast frame, in `batch.unit`."""
+        loc, scale = batch.loc / batch.unit, batch.scale / batch.unit
+        return torch.addcmul(loc.unsqueeze(-1), scale.unsqueeze(-1), self.scaled(output))
+
+    def training_loss(self, output: Tensor, batch: Batch) -> Tensor:
+        return point_score(self.loss, self.forecast(output, batch), batch)
+
+    def validation_loss(self, output: Tensor, batch: Batch, valid_loss: nn.Module) -> Tensor:
+        return point_score(valid_loss, self.forecast(output, batch), batch)
+
+    def median(self, output: Tensor, batch: Batch) -> Tensor:
+        """`B N h`: what a longer horizon feeds back as history."""
+        return self.forecast(output, batch)[..., 0]
+
+
+class QuantileReadout(PointReadout):
+    """Several quantiles a step, sorted so that they never cross."""
+
+    def scaled(self, output: Tensor) -> Tensor:
+        return output.sort(-1).values[..., self.loss.quantiles.argsort().argsort()]
+
+    def validation_loss(self, output: Tensor, batch: Batch, valid_loss: nn.Module) -> Tensor:
+        ranks = valid_loss.quantiles.argsort().argsort()
+        return point_score(
+            valid_loss, self.forecast(output, batch).sort(-1).values[..., ranks], batch
+        )
+
+    def median(self, output: Tensor, batch: Batch) -> Tensor:
+        if 0.5 not in (quantiles := self.loss.quantiles.tolist()):
+            raise ValueError(
+                f"A longer h feeds back the median, but the loss has the quantiles {quantiles}. "
+                "Add 0.5 to them, or train with the longer h."
+            )
+        return self.forecast(output, batch)[..., quantiles.index(0.5)]
+
+
+class ImplicitReadout(PointReadout):
+    """A centre and a spread; the loss's own small network shapes the quantile function.
+
+    That network only multiplies its input, so given the forecast itself it could not widen an
+    interval around a value near the window's mean.
+    """
+
+    def __init__(self, loss: nn.Module) -> None:
+        super().__init__(loss)
+        self.outputs = 2
+
+    def scaled(self, output: Tensor) -> Tensor:
+        centre, spread = output.flatten(0, 1).split(1, -1)
+        learnt = self.loss.domain_map(torch.ones_like(centre))
+        normal = torch.special.ndtri(torch.as_tensor(self.loss.q).clamp(1e-4, 1 - 1e-4))
+        return (centre + F.softplus(spread) * (normal + learnt)).unflatten(0, output.shape[:2])
+
+    def training_loss(self, output: Tensor, batch: Batch) -> Tensor:
+        self.loss.has_predicted = self.loss.has_sampled = False  # draw levels, on today's device
+        return super().training_loss(output, batch)
+
+    def validation_loss(self, output: Tensor, batch: Batch, valid_loss: nn.Module) -> Tensor:
+        scores = []
+        for level in (0.1, 0.3, 0.5, 0.7, 0.9):
+            self.loss.update_quantile([level])
+            valid_loss.update_quantile([level])
+            scores.append(super().validation_loss(output, batch, valid_loss))
+        return torch.stack(scores).mean()
+
+    def median(self, output: Tensor, batch: Batch) -> Tensor:
+        asked = self.loss.q
+        self.loss.update_quantile([0.5])
+        median = super().median(output, batch)
+        self.loss.update_quantile([asked])
+        return median
+
+
+class DistributionReadout(PointReadout):
+    """The parameters of a distribution. Its mean and quantiles are computed, not sampled."""
+
+    def __init__(self, loss: nn.Module) -> None:
+        super().__init__(loss)
+        self.family: Family = family_of(loss)
+
+    def _parameters(self, output: Tensor, batch: Batch) -> tuple[Tensor, ...]:
+        loc, scale = _fold(batch.loc / batch.unit), _fold(batch.scale / batch.unit)
+        return self.family.parameters(self.loss.domain_map(output.flatten(0, 1)), loc, scale)
+
+    def forecast(
+        self, output: Tensor, batch: Batch, quantiles: Sequence[float] | None = None
+    ) -> Tensor:
+        parameters = self._parameters(output, batch)
+        columns = [self.family.summary(parameters, quantiles or self.loss.quantiles.tolist())]
+        if self.loss.return_params:
+            columns.append(torch.stack(parameters, -1).flatten(2))
+        return torch.cat(columns, -1).unflatten(0, output.shape[:2])
+
+    def training_loss(self, output: Tensor, batch: Batch) -> Tensor:
+        if self.family.counts:
+            batch = batch._replace(unit=torch.ones_like(batch.unit))
+        else:
+            # A history that has been constant so far has no density to score.
+            varies = batch.scale > 0
+            batch = batch._replace(
+                weight=batch.weight * varies, scale=torch.where(varies, batch.scale, batch.unit)
+            )
+        parameters = self._parameters(output, batch)
+        return self.loss(
+            y=_fold(batch.actual / batch.unit), distr_args=parameters, mask=_fold(batch.weight)
+        )
+
+    def validation_loss(self, output: Tensor, batch: Batch, valid_loss: nn.Module) -> Tensor:
+        if valid_loss.is_distribution_output:
+            return self.training_loss(output, batch)
+        if isinstance(valid_loss, (*MULTI_QUANTILE, losses.sCRPS)):
+            quantiles = getattr(valid_loss, "mql", valid_loss).quantiles.tolist()
+            forecast = self.forecast(output, batch, quantiles)[..., 1 : 1 + len(quantiles)]
+        else:
+            forecast = self.forecast(output, batch, [0.5])[..., :1]
+        return point_score(valid_loss, forecast, batch)
+
+    def median(self, output: Tensor, batch: Batch) -> Tensor:
+        return self.forecast(output, batch, [0.5])[..., 1]
+
+
+def readout_for(loss: nn.Module) -> PointReadout:
+    if loss.is_distribution_output:
+        return DistributionReadout(loss)
+    if isinstance(loss, IMPLICIT):
+        return ImplicitReadout(loss)
+    return QuantileReadout(loss) if isinstance(loss, MULTI_QUANTILE) else PointReadout(loss)

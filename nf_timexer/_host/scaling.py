@@ -1,0 +1,110 @@
+"""Turns rows in the data's units into what a network and a loss are given."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from nf_timexer._host.layout import Layout
+from nf_timexer._host.panel import Rows
+from nf_timexer.layers.normalisation import Centre, standardise, window_statistics
+from nf_timexer.layers.window import Window
+
+History = Callable[[], tuple[np.ndarray, np.ndarray]]
+
+
+class Batch(NamedTuple):
+    """A scaled window, how to undo its scaling, and what a forecast is scored against."""
+
+    window: Window
+    loc: Tensor  # B N 1
+    scale: Tensor  # B N 1
+    actual: Tensor  # B N h, in the data's units
+    weight: Tensor  # B N h, 0 where there is nothing to score
+    unit: Tensor  # B N 1, the size of an error of 1 in the loss
+
+    def to(self, device: torch.device) -> "Batch":
+        if device == self.loc.device:
+            return self
+        window = Window(*(tensor.to(device) for tensor in self.window))
+        return Batch(window, *(tensor.to(device) for tensor in self[1:]))  # type: ignore[attr-defined]
+
+
+@dataclass(frozen=True)
+class Scaler:
+    """Scales the target by its own window, and covariates by their window and the training rows."""
+
+    layout: Layout
+    statistics: Tensor  # mean and spread (rows) of the target, temporal and static covariates
+    centre: Centre | None  # None scales the target by the training rows alone
+    exclude_target: bool = False
+
+    def __call__(self, rows: Rows, history: History | None = None) -> Batch:
+        layout = self.layout
+        past = _keep_last(rows.target[..., : layout.lookback], layout.input_size, layout.lookback)
+        observed = (past == past).float()
+        loc, scale = self._target_statistics(past, history)
+        target = standardise(past, loc, scale)
+        if self.exclude_target:
+            target = torch.zeros_like(target)
+        window = Window(
+            target, observed, *self._temporal(rows.covariates), *self._static(rows.static)
+        )
+        weight = rows.weight * observed.amax(-1, keepdim=True)
+        # Unscored steps get a value that every distribution can take.
+        actual = torch.where(weight > 0, rows.target[..., layout.lookback :], loc.round())
+        return Batch(window, loc, scale, actual, weight, torch.ones_like(loc))
+
+    def _target_statistics(self, past: Tensor, history: History | None) -> tuple[Tensor, Tensor]:
+        fitted_loc, fitted_scale = self.statistics[:, 0]
+        if self.centre is None:
+            shape = (*past.shape[:2], 1)
+            return fitted_loc.expand(shape), fitted_scale.expand(shape)
+        loc, scale = window_statistics(past, self.centre)
+        if history is None or scale.all():
+            return loc, scale
+        # A flat or empty look-back says nothing of scale: the series' earlier rows stand in.
+        long_loc, long_scale = (torch.from_numpy(x).float().unsqueeze(-1) for x in history())
+        empty = past.isnan().all(-1, keepdim=True)
+        loc = torch.where(empty, long_loc.nan_to_num(fitted_loc.item()), loc)
+        return loc, torch.where(scale == 0, long_scale.nan_to_num(fitted_scale.item()), scale)
+
+    def _temporal(self, covariates: Tensor) -> tuple[Tensor, Tensor, Tensor, Tensor, Tensor]:
+        layout, numeric = self.layout, self.layout.numeric
+        mean, spread = self.statistics[:, 1 : 1 + len(layout.temporal), None]
+        values = covariates[..., : layout.lookback + layout.ahead] + self._hidden
+        numbers, codes = values[:, :, :numeric], values[:, :, numeric:]
+        loc, scale = window_statistics(numbers)
+        scaled = torch.cat([standardise(numbers, loc, scale), (codes > 0).float()], 2)
+        level = standardise(loc, mean[:numeric], spread[:numeric])
+        relative_spread = standardise(scale, 0, spread[:numeric])
+        return scaled, (values == values).float(), level, relative_spread, codes.nan_to_num().long()
+
+    @cached_property
+    def _hidden(self) -> Tensor:
+        """`C T`: NaN where a covariate may not be read, 0 elsewhere."""
+        layout = self.layout
+        hidden = self.statistics.new_zeros(len(layout.temporal), layout.lookback + layout.ahead)
+        hidden[:, : max(layout.lookback - layout.exog_input_size, 0)] = torch.nan
+        hidden[layout.historic, layout.lookback :] = torch.nan
+        # What never varied in training taught nothing: untrained weights must not answer to it.
+        hidden[self.statistics[1, 1 : 1 + len(hidden)] == 0] = torch.nan
+        return hidden
+
+    def _static(self, static: Tensor) -> tuple[Tensor, Tensor]:
+        numeric = self.layout.static_numeric
+        mean, spread = self.statistics[:, 1 + len(self.layout.temporal) :][:, :numeric]
+        numbers, codes = static[..., :numeric], static[..., numeric:]
+        return torch.cat(
+            [standardise(numbers, mean, spread), (codes > 0).float()], -1
+        ), codes.long()
+
+
+def _keep_last(values: Tensor, steps: int, total: int) -> Tensor:
+    if steps == total:
+        return values
+    return torch.nn.functional.pad(values[..., -steps:], (total - steps, 0), value=torch.nan)

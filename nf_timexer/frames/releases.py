@@ -1,0 +1,57 @@
+"""Aligns covariates that come at their own pace, or late, without looking ahead."""
+
+from typing import Any
+
+import pandas as pd
+from pandas.api import types
+from pandas.tseries.frequencies import to_offset
+
+
+def latest_published(
+    rows: pd.DataFrame, release: pd.DataFrame, name: str, delay: Any, id_col: str, time_col: str
+) -> pd.Series:
+    """For each of `rows`, the newest value of `release[name]` that was out by then."""
+    keys = [id_col] if id_col in release else []
+    release = release[[*keys, time_col, name]].dropna().sort_values(time_col)
+    if (twice := release.duplicated([*keys, time_col])).any():
+        raise ValueError(
+            f"{name!r} has several values for "
+            f"{release[twice].iloc[0][[*keys, time_col]].tolist()}. Keep one."
+        )
+    if keys and not release[id_col].isin(rows[id_col]).any():
+        raise ValueError(
+            f"The ids of {name!r}, such as {release[id_col].head(3).tolist()}, match none in df."
+        )
+    stamps, wanted = release[time_col], rows[time_col]
+    if stamps.dtype.kind != wanted.dtype.kind or hasattr(stamps.dtype, "tz") != hasattr(
+        wanted.dtype, "tz"
+    ):
+        raise ValueError(
+            f"The times of {name!r} are {stamps.dtype}, and those of df are {wanted.dtype}. Give "
+            "both one type and time zone."
+        )
+    published = stamps + _read_delay(delay, name, stamps)
+    if (published < stamps).any():
+        raise ValueError(f"delays[{name!r}]={delay!r} is negative, which would look ahead.")
+    release = release.assign(**{time_col: published.astype(wanted.dtype)}).astype(
+        dict(rows.dtypes[keys])
+    )
+    by_time = rows[[*keys, time_col]].sort_values(time_col, kind="stable")
+    merged = pd.merge_asof(by_time, release, on=time_col, by=keys or None)
+    return merged[name].set_axis(by_time.index).sort_index()
+
+
+def _read_delay(delay: Any, name: str, times: pd.Series) -> Any:
+    if types.is_integer_dtype(times):
+        if types.is_integer(delay):
+            return delay
+    elif types.is_integer(delay):
+        if delay == 0:
+            return pd.Timedelta(0)
+    else:
+        return to_offset(delay)
+    example = "3" if types.is_integer_dtype(times) else "'3h' or '45D'"
+    raise ValueError(
+        f"delays[{name!r}]={delay!r} does not fit times of type {times.dtype}. Write it like "
+        f"{example}."
+    )

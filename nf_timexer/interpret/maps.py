@@ -1,0 +1,207 @@
+"""`attention_maps` and its result."""
+
+import copy
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+import utilsforecast.processing as ufp
+from utilsforecast.compat import pl, pl_DataFrame
+
+from nf_timexer._host import arguments
+from nf_timexer._host.forecaster import Forecaster
+from nf_timexer._host.panel import Panel
+from nf_timexer.interpret import tables
+from nf_timexer.interpret.recording import record
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
+
+MAX_ROWS = 50_000_000
+
+
+@dataclass(frozen=True, repr=False)
+class AttentionMaps:
+    """Tidy frames, in the library of the data. One that the model has nothing for is empty.
+
+    Attention shows where a model looked, not what moved its forecast: `nf.explain` does that.
+
+    Attributes:
+        model: The model's name.
+        covariates: `unique_id, layer, head, covariate, weight`: TimeXer's global token over its
+            variate tokens, of which the target's own is one.
+        patches: `unique_id, layer, head, query, key, query_start, key_start, weight`. Patches are
+            named by their first step, counted from the forecast's first; the times are those of
+            the latest cutoff.
+        series: `unique_id, layer, head, source, weight`: a joint model's attention between series.
+        gates: `unique_id, gate, weight`. The "embedding" gate is the share of the whole-window path
+            against the patches; the "variate" gate is that of a series' own vector against what it
+            took from the others.
+    """
+
+    model: str
+    covariates: Any
+    patches: Any
+    series: Any
+    gates: Any
+
+    def __repr__(self) -> str:
+        sizes = ", ".join(f"{name}: {len(frame):,} rows" for name, frame in self.frames().items())
+        return f"AttentionMaps({self.model}; {sizes})"
+
+    def frames(self) -> dict[str, Any]:
+        """The frames that are not empty, by name."""
+        names = ("covariates", "patches", "series", "gates")
+        return {name: getattr(self, name) for name in names if len(getattr(self, name))}
+
+    def plot(self) -> "Figure":
+        """One panel for each frame that is not empty."""
+        return _plots().overview(self.model, self.frames())
+
+    def plot_covariates(
+        self, ax: "Axes | None" = None, *, layer: int | None = None, head: int | None = None
+    ) -> "Figure":
+        """The covariates with the most attention. What is not picked is averaged over, ids too."""
+        return self._plot("covariates", ax, layer=layer, head=head)
+
+    def plot_patches(
+        self, ax: "Axes | None" = None, *, layer: int | None = None, head: int | None = None
+    ) -> "Figure":
+        """Attention from patch to patch. What is not picked is averaged over, ids too."""
+        return self._plot("patches", ax, layer=layer, head=head)
+
+    def plot_series(
+        self, ax: "Axes | None" = None, *, layer: int | None = None, head: int | None = None
+    ) -> "Figure":
+        """Attention from series to series. What is not picked is averaged over."""
+        return self._plot("series", ax, layer=layer, head=head)
+
+    def plot_gates(self, ax: "Axes | None" = None) -> "Figure":
+        """The gates of each series."""
+        return self._plot("gates", ax)
+
+    def _plot(self, name: str, ax: "Axes | None", **picked: int | None) -> "Figure":
+        if name not in (frames := self.frames()):
+            raise ValueError(f"{self.model} has no map of {name}, only of {list(frames)}.")
+        return _plots().single(
+            name, frames[name], ax, {k: v for k, v in picked.items() if v is not None}
+        )
+
+
+def _plots() -> Any:
+    from nf_timexer.interpret import plots  # pyplot is slow to import
+
+    return plots
+
+
+def attention_maps(
+    nf: Any,
+    df: Any = None,
+    static_df: Any = None,
+    futr_df: Any = None,
+    *,
+    model: str | None = None,
+    ids: Sequence[Any] | None = None,
+    cutoffs: int | Sequence[Any] = 1,
+) -> AttentionMaps:
+    """The attention and gates behind a forecast.
+
+    Args:
+        nf: A fitted or loaded `NeuralForecast`.
+        df: As in `nf.predict`.
+        static_df: As in `nf.predict`.
+        futr_df: As in `nf.predict`.
+        model: The name of the model's forecast column, if `nf` has several models of this package.
+        ids: The series to report. All by default.
+        cutoffs: The forecasts to average over: a list of last observed times, or a number for the
+            forecast that `predict` makes and those before it, `h` steps apart.
+    """
+    name, forecaster = _pick(nf, model)
+    # Only the host knows how it encodes and scales frames, so it makes the panel.
+    panels: list[Panel] = []
+    alone = copy.copy(nf)
+    alone.models = [forecaster]
+    forecast = alone.predict(df=df, static_df=static_df, futr_df=futr_df, panels=panels)
+    panel, h, is_polars = panels[0], forecaster.h, isinstance(forecast, pl_DataFrame)
+
+    all_ids = pd.Index(_pandas(forecast[nf.id_col]).iloc[::h], name=nf.id_col)
+    chosen = all_ids.get_indexer(all_ids if ids is None else arguments.column_list("ids", ids))
+    if not len(chosen) or (chosen < 0).any():
+        raise ValueError(
+            f"ids={ids!r} must name series of the data, such as {all_ids[:5].tolist()}."
+        )
+    _check_size(forecaster, len(chosen), len(all_ids))
+    needed = np.arange(len(all_ids)) if forecaster.MULTIVARIATE else chosen
+    back = np.zeros((1, len(all_ids)), int)
+    if isinstance(cutoffs, int):
+        arguments.whole(1, int((panel.ends - panel.starts)[needed].min() - 1) // h, cutoffs=cutoffs)
+        back = back + h * np.arange(cutoffs)[:, None]
+    else:
+        times = nf.ds if df is None else ufp.sort(df, [nf.id_col, nf.time_col])[nf.time_col]
+        back = _steps_back(cutoffs, times, panel.ends - panel.starts - h, all_ids, needed)
+    found = record(forecaster, panel, panel.ends - h - back, chosen)
+
+    firsts = ufp.take_rows(forecast[nf.time_col], chosen * h)
+    latest = back.min(0)[chosen]
+
+    def times_at(offset: int) -> pd.Series:
+        steps = pl.Series(offset - latest) if is_polars else offset - latest
+        return _pandas(ufp.offset_times(firsts, nf.freq, steps))
+
+    frames = tables.label(found, forecaster, panel.names[0], all_ids, chosen, times_at)
+    return AttentionMaps(name, *(map(pl.from_pandas, frames) if is_polars else frames))
+
+
+def _pandas(column: Any) -> pd.Series:
+    return column.to_pandas() if hasattr(column, "to_pandas") else pd.Series(column)
+
+
+def _pick(nf: Any, name: str | None) -> tuple[str, Forecaster]:
+    """One of this package's models, or the best model of an Auto, with the name of its column."""
+    if not nf._fitted:
+        raise ValueError("nf is not fitted. Call nf.fit first.")
+    ours, seen = {}, Counter[str]()
+    for model in nf.models:
+        column = f"{model!r}{seen[repr(model)] or ''}"
+        seen[repr(model)] += 1
+        if isinstance(inner := getattr(model, "model", model), Forecaster):
+            ours[column] = inner
+    if not ours:
+        raise ValueError(f"nf has no model of nf_timexer, only {nf.models}.")
+    if name is None and len(ours) == 1:
+        return ours.popitem()
+    arguments.one_of(ours, model=name)
+    return str(name), ours[str(name)]
+
+
+def _check_size(model: Any, chosen: int, series: int) -> None:
+    size, tokens = model.network.size, model.network.grid.count + 1
+    rows = chosen * size.layers * size.heads * (tokens**2 + series * model.MULTIVARIATE)
+    if rows > MAX_ROWS:
+        raise ValueError(
+            f"The maps of {chosen:,} series would have {rows:,} rows. Pick fewer with ids=[...]."
+        )
+
+
+def _steps_back(
+    cutoffs: Sequence[Any], times: Any, lengths: np.ndarray, ids: pd.Index, needed: np.ndarray
+) -> np.ndarray:
+    """How many rows lie after each cutoff (rows of the result) in each series (columns)."""
+    cutoffs = arguments.column_list("cutoffs", cutoffs)
+    if not cutoffs:
+        raise ValueError("cutoffs is empty. Give times, or a number.")
+    times, ends = _pandas(times), np.cumsum(lengths)
+    back = np.full((len(cutoffs), len(ids)), -1)
+    for steps, cutoff in zip(back, cutoffs, strict=True):
+        rows = np.flatnonzero(times == cutoff)
+        series = np.searchsorted(ends, rows, side="right")
+        steps[series] = ends[series] - 1 - rows
+        if len(absent := needed[steps[needed] < 0]):
+            raise ValueError(
+                f"cutoffs has {cutoff!r}, which is not a time of {ids[absent][:5].tolist()}."
+            )
+    return back

@@ -1,0 +1,136 @@
+"""Plots of the frames of `AttentionMaps`."""
+
+import math
+from typing import Any
+
+import matplotlib.pyplot as plt
+import pandas as pd
+from matplotlib import font_manager, ft2font
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from nf_timexer._host import arguments
+
+MOST_BARS = 20
+MOST_TICKS = 24
+LONGEST_LABEL = 28
+PANEL_INCHES = (5.6, 4.6)
+
+
+def overview(title: str, frames: dict[str, Any]) -> Figure:
+    figure, axes = _new_figure(len(frames))
+    for ax, (name, frame) in zip(axes, frames.items(), strict=True):
+        single(name, frame, ax, {})
+    figure.suptitle(title, **_as_text([title]))
+    return figure
+
+
+def single(name: str, frame: Any, ax: Axes | None, picked: dict[str, int]) -> Figure:
+    frame = frame if isinstance(frame, pd.DataFrame) else frame.to_pandas()
+    for column, value in picked.items():
+        arguments.one_of(frame[column].unique().tolist(), **{column: value})
+        frame = frame[frame[column] == value]
+    ax = ax or _new_figure(1)[1][0]
+    title = DRAW[name](frame, ax)
+    ax.set_title(", ".join([title, *(f"{column} {value}" for column, value in picked.items())]))
+    figure = ax.get_figure(root=True)
+    assert figure is not None
+    return figure
+
+
+def _new_figure(panels: int) -> tuple[Figure, Any]:
+    size = (PANEL_INCHES[0] * panels, PANEL_INCHES[1])
+    figure, axes = plt.subplots(1, panels, figsize=size, squeeze=False, layout="constrained")
+    if "inline" in plt.get_backend():
+        plt.close(figure)  # a notebook shows the returned figure, and would show an open one too
+    return figure, axes[0]
+
+
+def _covariates(frame: pd.DataFrame, ax: Axes) -> str:
+    weights = frame.groupby("covariate")["weight"].mean().sort_values(ascending=False)
+    shown = weights.head(MOST_BARS)
+    ax.barh(range(len(shown)), shown)
+    ax.axvline(1 / len(weights), color="0.3", linestyle=":")
+    _ticks(ax.set_yticks, shown.index)
+    ax.invert_yaxis()
+    ax.set_xlabel("attention (dotted: an even share)")
+    return (
+        "Covariates"
+        if len(shown) == len(weights)
+        else f"Top {len(shown)} of {len(weights)} covariates"
+    )
+
+
+def _patches(frame: pd.DataFrame, ax: Axes) -> str:
+    _heat_map(frame, "query", "key", ax)
+    ax.set(xlabel="attended patch (first step, from the forecast's)", ylabel="attending patch")
+    return "Patches"
+
+
+def _series(frame: pd.DataFrame, ax: Axes) -> str:
+    _heat_map(frame, frame.columns[0], "source", ax)
+    ax.set(xlabel="attended series", ylabel="attending series")
+    return "Series"
+
+
+def _gates(frame: pd.DataFrame, ax: Axes) -> str:
+    meanings = {
+        "embedding": "whole window, against patches",
+        "variate": "own series, against the others",
+    }
+    for gate, rows in frame.groupby("gate"):
+        ax.plot(
+            rows["weight"],
+            range(len(rows)),
+            "o",
+            markersize=6 if len(rows) <= MOST_TICKS else 2,
+            label=meanings[gate],
+        )
+    _ticks(ax.set_yticks, frame.iloc[:, 0].unique())
+    ax.axvline(0.5, color="0.3", linestyle=":")
+    ax.invert_yaxis()
+    ax.set(xlim=(0, 1), xlabel="share")
+    ax.legend(loc="upper center", bbox_to_anchor=(0.5, -0.13), frameon=False)
+    return "Gates"
+
+
+def _heat_map(frame: pd.DataFrame, rows: str, columns: str, ax: Axes) -> None:
+    table = frame.groupby([rows, columns])["weight"].mean().unstack()
+    table = table.loc[frame[rows].unique(), frame[columns].unique()]
+    image = ax.imshow(table, aspect="auto", vmin=0, interpolation="nearest")
+    _ticks(ax.set_yticks, table.index)
+    _ticks(ax.set_xticks, table.columns, rotation=90)
+    ax.figure.colorbar(image, ax=ax, label="attention")
+
+
+def _ticks(set_ticks: Any, labels: Any, **style: Any) -> None:
+    # Counted from the end, where the global token is.
+    positions = range(len(labels) - 1, -1, -math.ceil(len(labels) / MOST_TICKS))[::-1]
+    texts = [_shorten(str(labels[position])) for position in positions]
+    set_ticks(positions, texts, **_as_text(texts), **style)
+
+
+def _shorten(text: str) -> str:
+    half = LONGEST_LABEL // 2
+    return text if len(text) <= LONGEST_LABEL else f"{text[: half - 1]}…{text[-half:]}"
+
+
+def _as_text(texts: list[str]) -> dict[str, Any]:
+    """Settings that draw users' names as written: no maths, and fonts for their script."""
+    families = list(plt.rcParams["font.family"])
+    default = font_manager.get_font(font_manager.findfont(font_manager.FontProperties()))
+    lacking = {
+        ord(letter) for letter in "".join(texts) if letter.isprintable()
+    } - default.get_charmap().keys()
+    for font in font_manager.fontManager.ttflist:
+        if not lacking:
+            break
+        if font.style != "normal" or "Last Resort" in font.name:
+            continue
+        if covered := lacking & ft2font.FT2Font(font.fname).get_charmap().keys():
+            families.append(font.name)
+            lacking -= covered
+    return {"parse_math": False, "usetex": False, "fontfamily": families}
+
+
+DRAW = {"covariates": _covariates, "patches": _patches, "series": _series, "gates": _gates}

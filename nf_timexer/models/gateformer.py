@@ -1,0 +1,53 @@
+"""`Gateformer`."""
+
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+from nf_timexer._host import arguments
+from nf_timexer._host.forecaster import Forecaster
+from nf_timexer.networks.gateformer import GateformerNetwork
+
+
+class Gateformer(Forecaster):
+    """Gateformer (arXiv 2505.00307), with covariates. It always forecasts its series jointly.
+
+    A gate blends two views of each series, its whole window and its encoded patches. The series
+    then attend to each other, and a second gate decides how much of that to keep.
+
+    Args:
+        h: The horizon.
+        input_size: The look-back. By default 7 h, held between 28 and 512 steps, and at least 2 h.
+        n_series: If given, data with another number of series is refused. No weight depends on it.
+        patch_len: Steps in a patch. By default about h, between 4 and 24.
+        hidden_size: The width of a token, and of the one vector that a series is forecast from.
+        n_heads: Attention heads. They must divide `hidden_size`.
+        e_layers: Layers in each of the two encoders.
+        d_ff: The width of the feed-forward blocks. By default twice `hidden_size`.
+        dropout: Dropout in the embeddings, the attention and the feed-forward blocks.
+        use_norm: Scale the target by each window. If False, by the training rows.
+    """
+
+    ALWAYS_JOINT = MULTIVARIATE = True
+
+    def __init__(
+        self,
+        h: int,
+        input_size: int | None = None,
+        n_series: int | None = None,
+        *,
+        patch_len: int | None = None,
+        hidden_size: int = 64,
+        n_heads: int = 4,
+        e_layers: int = 2,
+        d_ff: int | None = None,
+        dropout: float = 0.0,
+        use_norm: bool = True,
+        **shared: Any,
+    ) -> None:
+        super().__init__(h, input_size, n_series, **shared)
+        size = arguments.encoder_size(hidden_size, n_heads, dropout, e_layers=e_layers, d_ff=d_ff)
+        arguments.flags(use_norm=use_norm)
+        patch_len = self._resolve_patch_len(patch_len)
+        network = partial(GateformerNetwork, patch_len=patch_len)
+        self._build(network, replace(size, pre_norm=True), patch_len, "mean" if use_norm else None)

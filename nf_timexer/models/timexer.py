@@ -1,0 +1,50 @@
+"""`TimeXer`."""
+
+from functools import partial
+from typing import Any
+
+from nf_timexer._host import arguments
+from nf_timexer._host.forecaster import Forecaster
+from nf_timexer.networks.timexer import TimeXerNetwork
+
+
+class TimeXer(Forecaster):
+    """TimeXer (arXiv 2402.19072), with future, static and categorical covariates as well.
+
+    The target's patches attend to each other and to a global token, which attends to one token for
+    each covariate. Covariates are also added to the patches that they coincide with.
+
+    Args:
+        h: The horizon.
+        input_size: The look-back. By default 7 h, held between 28 and 512 steps, and at least 2 h.
+        n_series: Give the number of series to forecast them jointly. By default each is on its own.
+        patch_len: Steps in a patch. By default about h, between 4 and 24.
+        hidden_size: The width of a token.
+        n_heads: Attention heads. They must divide `hidden_size`.
+        e_layers: Encoder layers.
+        d_ff: The width of the feed-forward blocks. By default twice `hidden_size`.
+        dropout: Dropout in the embeddings, the attention and the feed-forward blocks.
+        use_norm: Scale the target by each window. If False, by the training rows.
+    """
+
+    def __init__(
+        self,
+        h: int,
+        input_size: int | None = None,
+        n_series: int | None = None,
+        *,
+        patch_len: int | None = None,
+        hidden_size: int = 64,
+        n_heads: int = 4,
+        e_layers: int = 2,
+        d_ff: int | None = None,
+        dropout: float = 0.0,
+        use_norm: bool = True,
+        **shared: Any,
+    ) -> None:
+        super().__init__(h, input_size, n_series, **shared)
+        size = arguments.encoder_size(hidden_size, n_heads, dropout, e_layers=e_layers, d_ff=d_ff)
+        arguments.flags(use_norm=use_norm)
+        patch_len = self._resolve_patch_len(patch_len)
+        network = partial(TimeXerNetwork, patch_len=patch_len, series=n_series or 1)
+        self._build(network, size, patch_len, "mean" if use_norm else None)

@@ -1,0 +1,1 @@
+"""The three networks, unaware of the host. `nf_timexer.layers` has the legend of dimensions."""

@@ -1,0 +1,90 @@
+"""`pretrain`."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from neuralforecast import NeuralForecast
+from utilsforecast.processing import counts_by_id
+
+from nf_timexer._host import arguments
+from nf_timexer._host.reconstruction import Reconstruction
+from nf_timexer._host.spaces import EXOG_LISTS
+from nf_timexer._host.transfer import carry_weights
+from nf_timexer.models.patchtstx import PatchTSTx
+
+
+class Reconstructor(PatchTSTx, Reconstruction):
+    """A `PatchTSTx` while it is being pretrained."""
+
+
+def pretrain(
+    model: PatchTSTx,
+    df: Any,
+    freq: Any,
+    *,
+    mask_ratio: float = 0.4,
+    max_steps: int | None = None,
+    val_size: int | None = None,
+    static_df: Any = None,
+    id_col: str = "unique_id",
+    time_col: str = "ds",
+    target_col: str = "y",
+) -> PatchTSTx:
+    """Train a model's encoder to rebuild hidden patches, and return the model.
+
+    The forecasting head stays as it was. Fit the model next, or pass it to `from_pretrained`.
+    The losses, in which filling with the mean scores about 1, are left in `train_trajectories`
+    and `valid_trajectories`.
+
+    Args:
+        model: It is changed in place. Its rate, batch size and devices apply.
+        df: A pandas or polars frame, or a list of parquet directories. Series may be ragged or
+            masked. If a frame has none of the model's covariates, the target's path alone trains.
+        freq: The frequency, as you give it to `NeuralForecast`.
+        mask_ratio: The share of a window's patches to hide.
+        max_steps: By default the model's own.
+        val_size: The rows held out at the end of each series. By default a tenth of a typical
+            series plus the horizon, or none if that is over half of it or the data is on disk.
+        static_df: Static covariates.
+        id_col: The column that names the series.
+        time_col: The column of times.
+        target_col: The column to rebuild.
+    """
+    if not isinstance(model, PatchTSTx):
+        raise TypeError(f"pretrain takes a PatchTSTx, got {type(model).__name__}.")
+    arguments.positive(mask_ratio=mask_ratio)
+    arguments.fraction(mask_ratio=mask_ratio)
+    patch_len = model.hparams["patch_len"]
+    if model.input_size <= patch_len:
+        raise ValueError(
+            f"Hiding patches needs more than one: input_size={model.input_size} must be above "
+            f"patch_len={patch_len}."
+        )
+
+    settings = {
+        **model.hparams,
+        "loss": None,
+        "valid_loss": None,
+        "alias": f"Pretraining {model!r}",
+    }
+    settings["max_steps"] = model.max_steps if max_steps is None else max_steps
+    on_disk = isinstance(df, Sequence)
+    if not on_disk and static_df is None and not set(model.layout.temporal) & set(df.columns):
+        settings |= dict.fromkeys(EXOG_LISTS)
+    if val_size is None:
+        typical = 0 if on_disk else int(counts_by_id(df, id_col)["counts"].median())
+        val_size = model.h + max(typical // 10, 2 * patch_len)
+        val_size *= val_size <= typical // 2
+
+    arguments.whole(0, val_size=val_size)
+    # Stopping early is for the forecasting loss.
+    learner = Reconstructor(**settings | {"early_stop_patience_steps": -1})
+    carry_weights(model, learner)
+    learner.start_reconstructing(mask_ratio, val_size)
+    nf = NeuralForecast([learner], freq)
+    nf.fit(df, static_df, id_col=id_col, time_col=time_col, target_col=target_col)
+    learner = nf.models[0]
+    carry_weights(learner, model)
+    model.train_trajectories = learner.train_trajectories
+    model.valid_trajectories = learner.valid_trajectories
+    return model

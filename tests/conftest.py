@@ -1,0 +1,43 @@
+import atexit
+import os
+import shutil
+import tempfile
+from pathlib import Path
+
+# Left alone, Ray asks cloud metadata addresses who hosts it and looks up a public route. These
+# settings and the file below stop that, and must be in place before Ray is imported.
+HOME = tempfile.mkdtemp()
+atexit.register(shutil.rmtree, HOME, ignore_errors=True)
+Path(HOME, "ray_bootstrap_config.yaml").write_text("{}")
+os.environ.pop("RAY_ADDRESS", None)
+os.environ.pop("RAY_STORAGE", None)
+os.environ.update(
+    HOME=HOME,
+    RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER="0",
+    RAY_USAGE_STATS_ENABLED="0",
+    TUNE_DISABLE_AUTO_INIT="1",
+    SPARK_LOCAL_IP="127.0.0.1",
+    MASTER_ADDR="127.0.0.1",
+    MPLBACKEND="agg",
+    OMP_NUM_THREADS="1",
+)
+
+import pytest  # noqa: E402
+import torch  # noqa: E402
+from hypothesis import settings  # noqa: E402
+
+from tests.helpers import MODES  # noqa: E402
+
+torch.set_num_threads(1)
+settings.register_profile("quick", max_examples=40, derandomize=True, deadline=None, database=None)
+settings.load_profile("quick")
+
+
+def over(modes):
+    return pytest.fixture(params=modes, ids=str)(lambda request: request.param)
+
+
+mode = over(MODES)
+joint = over([mode for mode in MODES if mode.joint])
+per_series = over([mode for mode in MODES if not mode.joint])
+one_of_each = over(list({mode.model: mode for mode in reversed(MODES)}.values()))
