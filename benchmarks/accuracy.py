@@ -78,7 +78,7 @@ def robustness(data, covariates, market):
     task = tasks.epf(
         data, market, None if covariates == "none" else "futr" if "ahead" in covariates else "hist"
     )
-    rng, df, settings = np.random.default_rng(0), task.df.copy(), {}
+    rng, df, settings = np.random.default_rng(0), task.df.copy(), {"max_steps": 1000}
     for column in task.df.columns[3:]:
         if "zeros" in covariates:
             df[column] = 0.0
@@ -96,7 +96,7 @@ def robustness(data, covariates, market):
 
 LADDER = [f"TimeXer, {steps} steps" for steps in (25, 50, 100, 200, 400)]
 OURS = ["TimeXer", "PatchTSTx", "Gateformer"]
-FIELD_PEERS = ["NHITS, standard", "NHITS, robust", "TiDE, standard", "XLinear", "XLinear, standard"]
+FIELD_PEERS = ["NHITS, standard", "TiDE, standard", "XLinear", "XLinear, standard"]
 WIDE = [*ETT_NAMES, "Weather"]
 
 TABLES = {
@@ -125,6 +125,8 @@ TABLES = {
         "Bikes, Beijing and beverages, with defaults",
         [
             *grid(loss=["MAE"], model=OURS + FIELD_PEERS, field=tasks.FIELDS),
+            # On validation rows, the robust scaler beats the standard one only here.
+            *grid(loss=["MAE"], model=["NHITS, robust"], field=["beverages"]),
             *grid(loss=["MQLoss"], model=[*OURS, "NHITS, standard"], field=tasks.FIELDS),
         ],
         fields,

@@ -19,7 +19,7 @@ SHARED_SPACE = {
     "hidden_size": tune.choice([32, 64, 128]),
     "dropout": tune.choice([0.0, 0.1]),
     "learning_rate": tune.loguniform(1e-3, 1e-2),
-    "max_steps": tune.choice([400, 1000, 2500]),
+    "max_steps": tune.choice([None, 400, 3000]),
     "scaler_type": tune.choice(["identity", "robust"]),
 }
 

@@ -61,7 +61,7 @@ def pretrain(
             f"patch_len={patch_len}."
         )
 
-    settings = {
+    settings: dict[str, Any] = {
         **model.hparams,
         "loss": None,
         "valid_loss": None,
@@ -77,8 +77,8 @@ def pretrain(
         val_size *= val_size <= typical // 2
 
     arguments.whole(0, val_size=val_size)
-    # Stopping early is for the forecasting loss.
-    learner = Reconstructor(**settings | {"early_stop_patience_steps": -1})
+    settings["early_stop_patience_steps"] = -1  # it was set for the forecasting loss
+    learner = Reconstructor(**settings)
     carry_weights(model, learner)
     learner.start_reconstructing(mask_ratio, val_size)
     nf = NeuralForecast([learner], freq)

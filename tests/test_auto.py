@@ -237,14 +237,14 @@ def test_poor_trials_stop_early_and_both_nodes_work(backend):
     rates = (
         tune.grid_search([1e-2, 1e-7, 1e-8, 1e-9])
         if backend == "ray"
-        else tune.choice([1e-2, 1e-8])
+        else tune.loguniform(1e-6, 1e-2)
     )
     config = {**TINY, "max_steps": 200, "val_check_steps": 20, "learning_rate": rates}
     search = AutoTimeXer(
         H, config=config, num_samples=1 if backend == "ray" else 6, backend=backend
     )
     search = fit(search, waves()).models[0]
-    assert search.best_config["learning_rate"] == 1e-2
+    assert search.best_config["learning_rate"] > 1e-4
     if backend == "ray":
         assert min(result.metrics["percent"] for result in search.results) < 100
         # Each node has one CPU, so two workers at once are on two nodes.

@@ -11,6 +11,7 @@ import pytorch_lightning as pl
 import torch
 from neuralforecast import NeuralForecast
 
+from nf_timexer import TimeXer
 from nf_timexer._host.sampling import rolling
 from tests.helpers import (
     COVARIATES,
@@ -94,6 +95,7 @@ def test_a_fit_shows_one_bar_and_leaves_nothing(
 def test_two_fits_at_once_leave_their_folder_empty(tmp_path):
     code = """
 import multiprocessing, os
+from nf_timexer import TimeXer
 from nf_timexer._host.sampling import rolling
 from tests.helpers import *
 def work():
@@ -133,6 +135,12 @@ def test_a_diverged_fit_is_named_and_undone(mode):
     with pytest.raises(ValueError, match="Lower learning_rate=1e"):
         nf.fit(waves())
     assert same_weights(weights(nf.models[0]), weights(mode.tiny()))
+
+
+@pytest.mark.parametrize(("rows", "steps"), [(100, 1000), (8000, 1500), (50_000, 2500)])
+def test_the_default_steps_follow_the_training_rows(rows, steps):
+    model = TimeXer(H, max_time={"seconds": 0}, enable_progress_bar=False)
+    assert fit(model, waves(steps=rows + 8), val_size=8).models[0].planned_steps == steps
 
 
 def test_drop_last_loader_cannot_skip_training(mode):

@@ -83,6 +83,9 @@ def test_a_default_model_pretrains_on_data_without_its_covariates():
         if not value.equal(before[name])
     }
     assert changed == {"patches", "encoder"}
+    probe = PatchTSTx.from_pretrained(model, freeze_encoder=True).network
+    trainable = {name.split(".")[0] for name, p in probe.named_parameters() if p.requires_grad}
+    assert trainable == {"covariates", "head"}
 
 
 @pytest.mark.parametrize(

@@ -27,9 +27,9 @@ def whole(minimum: int = 1, maximum: float = float("inf"), /, **values: Any) -> 
     for name, value in values.items():
         if isinstance(value, bool) or not isinstance(value, Integral):
             raise TypeError(f"{name} must be a whole number, got {value!r}.")
-        if value < minimum:
+        if int(value) < minimum:
             raise ValueError(f"{name} must be at least {minimum}, got {value}.")
-        if value > maximum:
+        if int(value) > maximum:
             raise ValueError(f"{name} must be at most {maximum:,}, got {value:,}.")
 
 

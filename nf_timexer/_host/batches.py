@@ -16,6 +16,7 @@ from nf_timexer._host.sources import Source
 
 # With data on disk, this many steps are drawn from a group of series before the next is read.
 STEPS_A_GROUP = 50
+MOST_STEPS_AT_ONCE, VALUES_AT_ONCE = 16, 250_000
 
 
 class Stream:
@@ -79,7 +80,7 @@ class WindowData(pl.LightningDataModule):
         if len(self.source) == 1:
             yield from self._draw(0, rng)
         share = np.array(self.window_counts) / np.mean(self.window_counts)
-        steps = np.ceil(share * min(STEPS_A_GROUP, model.max_steps / len(self.source)))
+        steps = np.ceil(share * min(STEPS_A_GROUP, model.trainer.max_steps / len(self.source)))
         while True:
             for index in rng.permutation(np.flatnonzero(steps)):
                 yield from islice(self._draw(index, rng), int(steps[index]))
@@ -88,10 +89,16 @@ class WindowData(pl.LightningDataModule):
         panel, model, held_out = self.source[index], self.model, self.rules.held_out
         spreads = statistics.series_spreads(panel, held_out)
         windows = sampling.training_windows(panel, self.rules)
-        for drawn in sampling.shuffled(windows, model.training_batch_size(len(panel)), rng):
+        size = model.training_batch_size(len(panel))
+        # Cutting and scaling small batches costs mostly overhead, so several steps share it.
+        values = size * (len(panel) if panel.layout.joint else 1) * len(panel.names) * panel.margin
+        steps = max(1, min(MOST_STEPS_AT_ONCE, VALUES_AT_ONCE // values))
+        for drawn in sampling.shuffled(windows, size * steps, rng):
             cutoffs = sampling.locate(panel, drawn)
             batch = model.scored_batch(self.scaler, panel, cutoffs, held_out)
-            yield batch._replace(unit=torch.from_numpy(spreads[cutoffs.series, None]))
+            yield from batch._replace(unit=torch.from_numpy(spreads[cutoffs.series, None])).split(
+                size
+            )
 
     def transfer_batch_to_device(
         self, batch: Any, device: torch.device, dataloader_idx: int
@@ -119,14 +126,13 @@ class PartitionData(WindowData):
         super().__init__(dataset, seed)
         self.weights = model.state_dict()
         self.frozen = {name for name, p in model.named_parameters() if not p.requires_grad}
-        self.settings = {name: getattr(model, name) for name in ("max_steps", "learning_rate")}
+        self.learning_rate = model.learning_rate
 
     def setup(self, stage: str) -> None:
         self.model.load_state_dict(self.weights)
         for name, parameter in self.model.named_parameters():
             parameter.requires_grad_(name not in self.frozen)
-        for name, value in self.settings.items():
-            setattr(self.model, name, value)
+        self.model.learning_rate = self.learning_rate
         partition = _DistributedTimeSeriesDataModule(self.dataset)
         partition.setup(stage)
         self.dataset = partition.dataset

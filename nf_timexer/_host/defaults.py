@@ -1,4 +1,4 @@
-"""The defaults that depend on the horizon or on the number of series."""
+"""The defaults that depend on the horizon or on the size of the data."""
 
 import math
 
@@ -20,3 +20,8 @@ def training_windows(series: int) -> int:
 
 def inference_windows(series: int) -> int:
     return max(1, 256 // series)
+
+
+def max_steps(windows: float, batch_size: int) -> int:
+    """Four passes over the training windows, held between 1,000 and 2,500 steps."""
+    return round(min(max(4 * windows / batch_size, 1000), 2500))

@@ -12,9 +12,11 @@ import numpy as np
 import torch
 from neuralforecast.losses import pytorch as losses
 from scipy import stats
-from torch import Tensor, nn
+from torch import Tensor
 from torch.nn import functional as F
 
+# The host's losses share no base class that declares what they offer.
+HostLoss = Any
 Parameters = tuple[Any, ...]
 
 
@@ -23,7 +25,7 @@ class Family:
 
     counts = False
 
-    def __init__(self, loss: nn.Module) -> None:
+    def __init__(self, loss: HostLoss) -> None:
         self.loss = loss
 
     def check_targets(self, target: np.ndarray, name: str) -> None:
@@ -216,6 +218,6 @@ FAMILIES: dict[str, type[Family]] = {
 }
 
 
-def family_of(loss: nn.Module) -> Family:
+def family_of(loss: HostLoss) -> Family:
     name = loss.distribution if type(loss) is losses.DistributionLoss else type(loss).__name__
     return FAMILIES.get(name, Family)(loss)

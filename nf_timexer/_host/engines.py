@@ -39,7 +39,7 @@ def _scores(model: Any, keeps_best: bool) -> dict[str, float]:
         # A refit without validation rows ends on its last weights, so those are what is ranked.
         "loss": min(losses) if keeps_best else losses[-1],
         "train_loss": model.train_trajectories[-1][1],
-        "percent": 100 * model.valid_trajectories[-1][0] // model.max_steps,
+        "percent": 100 * model.valid_trajectories[-1][0] // model.planned_steps,
     }
 
 
@@ -71,34 +71,24 @@ class Progress:
     """One bar for a search, with the best loss so far."""
 
     def __init__(self, name: str, trials: int, show: bool) -> None:
-        self.bar = tqdm(
-            desc=name, total=trials if trials > 0 else None, unit="trial", disable=not show
-        )
-        self.name, self.best = name, math.inf
-        self.errors: list[BaseException] = []
+        self.name, self.best, self.failed = name, math.inf, 0
+        total = trials if trials > 0 else None
+        self.bar = tqdm(desc=name, total=total, unit="trial", disable=not show)
 
-    def ended(self, loss: float = math.inf, error: BaseException | None = None) -> None:
-        self.best = min(self.best, loss)
-        self.errors += [error] if error else []
-        self.bar.set_postfix(
-            {"best_loss": self.best} | ({"failed": len(self.errors)} if self.errors else {}),
-            refresh=False,
-        )
+    def ended(self, loss: float = math.inf, failed: bool = False) -> None:
+        self.best, self.failed = min(self.best, loss), self.failed + failed
+        self.bar.set_postfix(best_loss=self.best, failed=self.failed, refresh=False)
         self.bar.update()
 
-    def conclude(self) -> None:
+    def conclude(self, best: float, errors: list[BaseException]) -> None:
         """Raise the first trial's own error if none succeeded."""
-        if self.best < math.inf:
-            if self.errors:
-                warnings.warn(
-                    f"{len(self.errors)} trials failed, the first with: {self.errors[0]}",
-                    stacklevel=2,
-                )
-        elif self.errors:
-            self.errors[0].add_note(
-                f"All trials of {self.name} failed. This is the first one's error."
-            )
-            raise self.errors[0]
+        if best < math.inf:
+            if errors:
+                message = f"{len(errors)} trials failed, the first with: {errors[0]}"
+                warnings.warn(message, stacklevel=2)
+        elif errors:
+            errors[0].add_note(f"All trials of {self.name} failed. This is the first one's error.")
+            raise errors[0]
         else:
             raise ValueError(
                 "No trial ended with a finite validation loss. Raise time_budget, or lower the "
@@ -109,6 +99,7 @@ class Progress:
 def search_with_optuna(auto: Any, trial: Trial, progress: Progress) -> tuple[Any, dict[str, Any]]:
     """Gives the study and the best configuration."""
     configs: dict[int, dict[str, Any]] = {}
+    errors: list[BaseException] = []
 
     def objective(attempt: optuna.Trial) -> float:
         def report(scores: dict[str, float]) -> None:
@@ -125,8 +116,12 @@ def search_with_optuna(auto: Any, trial: Trial, progress: Progress) -> tuple[Any
             }
             attempt.set_user_attr("ALL_PARAMS", plain)
             scores = trial.run(config, report)
+        except optuna.TrialPruned:
+            progress.ended()
+            raise
         except Exception as error:
-            progress.ended(error=None if isinstance(error, optuna.TrialPruned) else error)
+            errors.append(error)
+            progress.ended(failed=True)
             raise
         attempt.set_user_attr("METRICS", scores)
         progress.ended(scores["loss"])
@@ -134,7 +129,7 @@ def search_with_optuna(auto: Any, trial: Trial, progress: Progress) -> tuple[Any
 
     options = auto.optuna_options
     with runtime.quiet("optuna", level=logging.INFO if auto.verbose else logging.ERROR):
-        creation = {
+        creation: dict[str, Any] = {
             "direction": "minimize",
             "sampler": deepcopy(auto.search_alg)
             or optuna.samplers.TPESampler(seed=auto.random_seed),
@@ -150,7 +145,8 @@ def search_with_optuna(auto: Any, trial: Trial, progress: Progress) -> tuple[Any
             "catch": Exception,
         }
         study.optimize(objective, **running | (options.study_kwargs or {}))
-    progress.conclude()
+    complete = study.get_trials(deepcopy=False, states=[optuna.trial.TrialState.COMPLETE])
+    progress.conclude(study.best_value if complete else math.inf, errors)
     best = study.best_trial
     return study, {**best.user_attrs["ALL_PARAMS"], **configs.get(best.number, auto.fixed)}
 
@@ -177,8 +173,10 @@ class _RayProgress(tune.Callback):
         self.progress.ended(trial.last_result.get("loss", math.inf))
 
     def on_trial_error(self, iteration: int, trials: Any, trial: Any, **info: Any) -> None:
-        error = trial.get_pickled_error() or RuntimeError(trial.get_error())
-        self.progress.ended(error=getattr(error, "cause", error))
+        self.progress.ended(failed=True)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {}  # Ray pickles its callbacks into a run's folder, and a bar holds an open file
 
 
 def _ray_trial(config: dict[str, Any], trial: Trial) -> None:
@@ -230,8 +228,8 @@ def search_with_ray(auto: Any, trial: Trial, progress: Progress) -> tuple[Any, d
         if result.metrics["percent"] == 100 or result.config.get("early_stop_patience_steps", 0) > 0
     ]
     best = min(finished or scored, key=lambda result: result.metrics["loss"], default=None)
-    progress.best = math.inf if best is None else best.metrics["loss"]
-    progress.conclude()
+    errors = [getattr(error, "cause", error) for error in results.errors]
+    progress.conclude(math.inf if best is None else best.metrics["loss"], errors)
     assert best is not None
     return results, best.config
 

@@ -67,7 +67,7 @@ class Forecaster(Running, Reusable):
         exclude_insample_y: bool = False,
         loss: nn.Module | None = None,
         valid_loss: nn.Module | None = None,
-        max_steps: int = 1000,
+        max_steps: int | None = None,
         learning_rate: float = 5e-3,
         num_lr_decays: int = -1,
         early_stop_patience_steps: int = -1,
@@ -94,17 +94,18 @@ class Forecaster(Running, Reusable):
         arguments.trainer_keywords(trainer_kwargs, type(self))
         arguments.whole(1, limits.MAX_STEPS_IN_WINDOW, h=h)
         input_size = defaults.input_size(h) if input_size in (None, -1) else input_size
-        exog_input_size = input_size if exog_input_size is None else exog_input_size
+        exog_steps = input_size if exog_input_size is None else exog_input_size
         arguments.whole(
-            1, limits.MAX_STEPS_IN_WINDOW, input_size=input_size, exog_input_size=exog_input_size
+            1, limits.MAX_STEPS_IN_WINDOW, input_size=input_size, exog_input_size=exog_steps
         )
-        arguments.whole(max_steps=max_steps, val_check_steps=val_check_steps, step_size=step_size)
+        arguments.whole(val_check_steps=val_check_steps, step_size=step_size)
         arguments.whole(
             -1, num_lr_decays=num_lr_decays, early_stop_patience_steps=early_stop_patience_steps
         )
         arguments.whole(0, 2**32 - 1, random_seed=random_seed)
         optional = {
             "n_series": n_series,
+            "max_steps": max_steps,
             "windows_batch_size": windows_batch_size,
             "inference_windows_batch_size": None
             if inference_windows_batch_size == -1
@@ -154,7 +155,7 @@ class Forecaster(Running, Reusable):
                 exclude_insample_y=exclude_insample_y,
                 loss=own_loss,
                 valid_loss=own_valid_loss,
-                max_steps=max_steps,
+                max_steps=max_steps or 1,
                 learning_rate=learning_rate,
                 num_lr_decays=num_lr_decays,
                 early_stop_patience_steps=early_stop_patience_steps,
@@ -175,6 +176,7 @@ class Forecaster(Running, Reusable):
                 lr_scheduler_kwargs=lr_scheduler_kwargs,
                 **{**TRAINER_DEFAULTS, **trainer_kwargs, "callbacks": own_callbacks},
             )
+        self.max_steps = max_steps
         self.inference_windows_batch_size = inference_windows_batch_size
         self.cat_exog_list, self.categorical_cardinalities = (
             cat_exog_list,
@@ -185,7 +187,7 @@ class Forecaster(Running, Reusable):
         self.layout = Layout(
             h,
             input_size,
-            exog_input_size,
+            exog_steps,
             self.MULTIVARIATE,
             hist_exog_list,
             futr_exog_list,

@@ -19,6 +19,7 @@ from nf_timexer._host.scaling import Batch, Scaler
 @contextmanager
 def evaluating(model: Any) -> Iterator[None]:
     """Put a model on its device in evaluation mode, and leave it on the CPU as Lightning does."""
+    runtime.keep_freed_memory()
     device = runtime.inference_device(model.trainer_kwargs)
     if model.training:
         model.eval()

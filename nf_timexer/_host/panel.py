@@ -161,7 +161,8 @@ def rows_from_host(windows_batch: dict[str, Any], layout: Layout) -> Rows:
         padding = (layout.lookback + ahead - values.shape[-1], layout.h - ahead)
         return torch.nn.functional.pad(values, padding, value=torch.nan)
 
-    target, columns = spanning(target, 0), {}
+    target = spanning(target, 0)
+    columns: dict[str, Tensor] = {}
     hidden = target.isnan() & (
         torch.arange(target.shape[-1], device=target.device) < layout.lookback
     )

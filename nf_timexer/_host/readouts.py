@@ -8,10 +8,10 @@ from collections.abc import Sequence
 
 import torch
 from neuralforecast.losses import pytorch as losses
-from torch import Tensor, nn
+from torch import Tensor
 from torch.nn import functional as F
 
-from nf_timexer._host.distributions import Family, family_of
+from nf_timexer._host.distributions import Family, HostLoss, family_of
 from nf_timexer._host.scaling import Batch
 
 IMPLICIT = (losses.IQLoss, losses.HuberIQLoss)
@@ -23,7 +23,7 @@ def _fold(values: Tensor) -> Tensor:
     return values.flatten(0, 1).unsqueeze(-1)
 
 
-def point_score(loss: nn.Module, forecast: Tensor, batch: Batch) -> Tensor:
+def point_score(loss: HostLoss, forecast: Tensor, batch: Batch) -> Tensor:
     """Score a `B N h Q` forecast, given in `batch.unit`, with a point or quantile loss."""
     forecast, actual, weight = (
         forecast.flatten(0, 1),
@@ -47,7 +47,7 @@ def point_score(loss: nn.Module, forecast: Tensor, batch: Batch) -> Tensor:
 class PointReadout:
     """One value a step, in the window's scale."""
 
-    def __init__(self, loss: nn.Module) -> None:
+    def __init__(self, loss: HostLoss) -> None:
         self.loss = loss
         self.outputs: int = loss.outputsize_multiplier
 
@@ -64,7 +64,7 @@ class PointReadout:
     def training_loss(self, output: Tensor, batch: Batch) -> Tensor:
         return point_score(self.loss, self.forecast(output, batch), batch)
 
-    def validation_loss(self, output: Tensor, batch: Batch, valid_loss: nn.Module) -> Tensor:
+    def validation_loss(self, output: Tensor, batch: Batch, valid_loss: HostLoss) -> Tensor:
         return point_score(valid_loss, self.forecast(output, batch), batch)
 
     def median(self, output: Tensor, batch: Batch) -> Tensor:
@@ -78,7 +78,7 @@ class QuantileReadout(PointReadout):
     def scaled(self, output: Tensor) -> Tensor:
         return output.sort(-1).values[..., self.loss.quantiles.argsort().argsort()]
 
-    def validation_loss(self, output: Tensor, batch: Batch, valid_loss: nn.Module) -> Tensor:
+    def validation_loss(self, output: Tensor, batch: Batch, valid_loss: HostLoss) -> Tensor:
         ranks = valid_loss.quantiles.argsort().argsort()
         return point_score(
             valid_loss, self.forecast(output, batch).sort(-1).values[..., ranks], batch
@@ -100,7 +100,7 @@ class ImplicitReadout(PointReadout):
     interval around a value near the window's mean.
     """
 
-    def __init__(self, loss: nn.Module) -> None:
+    def __init__(self, loss: HostLoss) -> None:
         super().__init__(loss)
         self.outputs = 2
 
@@ -114,7 +114,7 @@ class ImplicitReadout(PointReadout):
         self.loss.has_predicted = self.loss.has_sampled = False  # draw levels, on today's device
         return super().training_loss(output, batch)
 
-    def validation_loss(self, output: Tensor, batch: Batch, valid_loss: nn.Module) -> Tensor:
+    def validation_loss(self, output: Tensor, batch: Batch, valid_loss: HostLoss) -> Tensor:
         scores = []
         for level in (0.1, 0.3, 0.5, 0.7, 0.9):
             self.loss.update_quantile([level])
@@ -133,7 +133,7 @@ class ImplicitReadout(PointReadout):
 class DistributionReadout(PointReadout):
     """The parameters of a distribution. Its mean and quantiles are computed, not sampled."""
 
-    def __init__(self, loss: nn.Module) -> None:
+    def __init__(self, loss: HostLoss) -> None:
         super().__init__(loss)
         self.family: Family = family_of(loss)
 
@@ -164,11 +164,12 @@ class DistributionReadout(PointReadout):
             y=_fold(batch.actual / batch.unit), distr_args=parameters, mask=_fold(batch.weight)
         )
 
-    def validation_loss(self, output: Tensor, batch: Batch, valid_loss: nn.Module) -> Tensor:
+    def validation_loss(self, output: Tensor, batch: Batch, valid_loss: HostLoss) -> Tensor:
         if valid_loss.is_distribution_output:
             return self.training_loss(output, batch)
         if isinstance(valid_loss, (*MULTI_QUANTILE, losses.sCRPS)):
-            quantiles = getattr(valid_loss, "mql", valid_loss).quantiles.tolist()
+            scorer = valid_loss.mql if isinstance(valid_loss, losses.sCRPS) else valid_loss
+            quantiles = scorer.quantiles.tolist()
             forecast = self.forecast(output, batch, quantiles)[..., 1 : 1 + len(quantiles)]
         else:
             forecast = self.forecast(output, batch, [0.5])[..., :1]
@@ -178,7 +179,7 @@ class DistributionReadout(PointReadout):
         return self.forecast(output, batch, [0.5])[..., 1]
 
 
-def readout_for(loss: nn.Module) -> PointReadout:
+def readout_for(loss: HostLoss) -> PointReadout:
     if loss.is_distribution_output:
         return DistributionReadout(loss)
     if isinstance(loss, IMPLICIT):

@@ -1,5 +1,6 @@
 """Fitting and forecasting, as NeuralForecast calls them."""
 
+import math
 from collections.abc import Sequence
 from copy import copy
 from functools import partial
@@ -8,7 +9,7 @@ from typing import Any, Self
 import numpy as np
 import pytorch_lightning as pl
 import torch
-from neuralforecast.tsdataset import BaseTimeSeriesDataset
+from neuralforecast.tsdataset import BaseTimeSeriesDataset, TimeSeriesDataset
 from torch import Tensor
 
 from nf_timexer._host import (
@@ -107,6 +108,8 @@ class Running(TrainingLoop):
             )
         self.val_size, self.test_size = val_size, test_size
         seed = self.random_seed if random_seed is None else random_seed
+        self.planned_steps = self.max_steps or self._steps_for(dataset)
+        runtime.keep_freed_memory()
         before = copy_of_state(self)
         try:
             with runtime.seeded(seed), runtime.quiet():
@@ -125,6 +128,13 @@ class Running(TrainingLoop):
             self.forget_fit()
         return self
 
+    def _steps_for(self, dataset: Any) -> int:
+        if not isinstance(dataset, TimeSeriesDataset):
+            return defaults.max_steps(math.inf, 1)  # data that is not in memory is large
+        lengths = np.maximum(np.diff(dataset.indptr) - self.val_size - self.test_size, 0)
+        windows = (lengths.max() if self.MULTIVARIATE else lengths.sum()) / self.step_size
+        return defaults.max_steps(windows, self.training_batch_size(len(dataset)))
+
     def _fit_on_spark(self, data: PartitionData, distributed_config: Any) -> None:
         launcher = copy(self)
         accelerator = "gpu" if torch.cuda.is_available() else "cpu"
@@ -138,7 +148,7 @@ class Running(TrainingLoop):
     def _trainer_arguments(self) -> dict[str, Any]:
         settings = dict(self.trainer_kwargs)
         # Early stopping remembers its best loss, so each fit gets a new one.
-        callbacks = [c for c in settings["callbacks"] if c is not self._early_stop_cb]
+        callbacks = [c for c in settings.get("callbacks") or [] if c is not self._early_stop_cb]
         if self._early_stop_kwargs:
             callbacks.append(pl.callbacks.EarlyStopping(**self._early_stop_kwargs))
         has_bar = any(isinstance(c, pl.callbacks.ProgressBar) for c in callbacks)
@@ -147,7 +157,8 @@ class Running(TrainingLoop):
         batches_a_step = settings.get("accumulate_grad_batches", 1)
         return settings | {
             "callbacks": callbacks,
-            "val_check_interval": min(self.val_check_steps, self.max_steps) * batches_a_step,
+            "max_steps": self.planned_steps,
+            "val_check_interval": min(self.val_check_steps, self.planned_steps) * batches_a_step,
             "check_val_every_n_epoch": None,
             "limit_val_batches": 1.0 if self.val_size else 0,
         }

@@ -52,6 +52,15 @@ def quiet(*loggers: str, level: int = logging.WARNING) -> Iterator[None]:
             logger.setLevel(before)
 
 
+def keep_freed_memory() -> None:
+    """Stop glibc from handing each step's tensors back to the system, to be paged in again.
+
+    It raises its own threshold for that to the largest block freed so far, up to 32 MB. The block
+    is never touched, so it costs nothing, there or under another allocator.
+    """
+    torch.empty(31 * 2**20, dtype=torch.uint8)
+
+
 def inference_device(trainer_kwargs: Mapping[str, Any]) -> torch.device:
     """The first of the devices that the trainer would use."""
     accelerator = torch.accelerator.current_accelerator(check_available=True)
@@ -94,4 +103,5 @@ class StepBar(pl.callbacks.ProgressBar):
         if bar := self.__dict__.pop("bar", None):
             bar.close()
 
-    on_exception = on_train_end
+    def on_exception(self, *_: Any) -> None:
+        self.on_train_end()

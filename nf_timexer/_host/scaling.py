@@ -1,6 +1,6 @@
 """Turns rows in the data's units into what a network and a loss are given."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
@@ -31,7 +31,11 @@ class Batch(NamedTuple):
         if device == self.loc.device:
             return self
         window = Window(*(tensor.to(device) for tensor in self.window))
-        return Batch(window, *(tensor.to(device) for tensor in self[1:]))  # type: ignore[attr-defined]
+        return Batch(window, *(tensor.to(device) for tensor in self[1:]))
+
+    def split(self, size: int) -> Iterator["Batch"]:
+        windows = map(Window, *(tensor.split(size) for tensor in self.window))
+        return map(Batch, windows, *(tensor.split(size) for tensor in self[1:]))
 
 
 @dataclass(frozen=True)

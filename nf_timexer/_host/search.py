@@ -15,7 +15,6 @@ from ray import tune
 from torch import nn
 
 from nf_timexer._host import arguments, defaults, docs, engines, limits, spaces
-from nf_timexer._host.forecaster import Forecaster
 
 VALIDATION_SHARE = 0.15
 ENOUGH_VALIDATION_WINDOWS = 4_000
@@ -26,7 +25,7 @@ GROWTH_BEFORE_NEW_SEARCH = 1.25
 class Search(BaseAuto):
     """Subclasses name their model and its default space."""
 
-    model_class: ClassVar[type[Forecaster]]
+    model_class: ClassVar[Any]
     default_config: ClassVar[dict[str, Any]]
 
     def __init__(
@@ -197,7 +196,9 @@ class Search(BaseAuto):
         if distributed_config is not None and self.backend == "ray":
             raise ValueError("A search on a Spark frame needs backend='optuna'.")
         val_size = val_size or self._validation_size(dataset, test_size)
-        if not self._continues_searched_data(dataset, test_size):
+        # The host asks for the search to be reused when it fits again for conformal intervals.
+        reuse = getattr(self, "_reuse_search", False) and hasattr(self, "best_config")
+        if not reuse and not self._continues_searched_data(dataset, test_size):
             trial = engines.Trial(
                 self.model_class,
                 dataset,

@@ -27,14 +27,15 @@ class TrainingLoop(BaseModel):
     """Trains `network` on the batches of a `WindowData`."""
 
     network: nn.Module
+    trainer: Any
 
     # Stored where the trainer reads it, so that setting either on a loaded model takes effect.
     @property
-    def max_steps(self) -> int:
+    def max_steps(self) -> int | None:
         return self.trainer_kwargs["max_steps"]
 
     @max_steps.setter
-    def max_steps(self, steps: int) -> None:
+    def max_steps(self, steps: int | None) -> None:
         self.trainer_kwargs["max_steps"] = steps
 
     def outputs(self, batch: Batch) -> Tensor:
@@ -53,10 +54,10 @@ class TrainingLoop(BaseModel):
         if self.lr_scheduler:
             scheduler = self.lr_scheduler(optimizer, **self.lr_scheduler_kwargs)
         elif self.num_lr_decays > 0:
-            period = max(self.max_steps // self.num_lr_decays, 1)
+            period = max(self.trainer.max_steps // self.num_lr_decays, 1)
             scheduler = torch.optim.lr_scheduler.StepLR(optimizer, period, gamma=0.5)
         else:
-            steps = self.max_steps
+            steps = self.trainer.max_steps
             scheduler = torch.optim.lr_scheduler.LambdaLR(
                 optimizer, lambda step: _rate_share(step, steps)
             )
@@ -66,7 +67,7 @@ class TrainingLoop(BaseModel):
             schedule |= {"monitor": monitor, "frequency": self.val_check_steps, "strict": False}
         return {"optimizer": optimizer, "lr_scheduler": schedule}
 
-    def _trained_parameters(self) -> list[nn.Parameter]:
+    def _trained_parameters(self) -> list[Tensor]:
         return [parameter for parameter in self.parameters() if parameter.requires_grad]
 
     def _default_optimizer(self) -> torch.optim.Optimizer:
@@ -179,7 +180,7 @@ def _rate_share(step: int, steps: int) -> float:
 class WeightAverage:
     """A running mean of the weights over roughly the last fifth of the steps so far."""
 
-    def __init__(self, parameters: list[nn.Parameter]) -> None:
+    def __init__(self, parameters: list[Tensor]) -> None:
         self.parameters = parameters
         self.averages = [parameter.detach().clone() for parameter in parameters]
 

@@ -23,7 +23,9 @@ def carry_weights(source: Any, target: Any) -> tuple[list[str], list[str]]:
 
     if _covariates(source) == _covariates(target):
         target.statistics.copy_(source.statistics)
-        target.is_fitted.copy_(source.is_fitted)
+    elif not target.is_fitted:
+        target.statistics.zero_()  # which the next fit replaces
+    target.is_fitted |= source.is_fitted
     if _outputs(source) == _outputs(target):
         weights = {name: p for name, p in source.loss.named_parameters() if p.requires_grad}
         target.loss.load_state_dict(weights, strict=False)
@@ -44,8 +46,11 @@ def warm_start(source: Any, target: Any, freeze_encoder: bool) -> None:
             stacklevel=3,
         )
     if freeze_encoder:
+        # Covariates that pretraining never saw have no statistics, and weights that are untrained.
+        saw_covariates = target.statistics[1, 1:].any()
+        trainable = {"head"} if saw_covariates else {"head", "covariates"}
         for name, parameter in target.network.named_parameters():
-            parameter.requires_grad_(name not in kept or "head" in name.split("."))
+            parameter.requires_grad_(name not in kept or bool(trainable & set(name.split("."))))
 
 
 def _part(name: str) -> str:

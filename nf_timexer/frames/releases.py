@@ -6,8 +6,45 @@ import pandas as pd
 from pandas.api import types
 from pandas.tseries.frequencies import to_offset
 
+from nf_timexer.frames.reading import read_frame
 
-def latest_published(
+
+def as_published(
+    frame: pd.DataFrame,
+    values: dict[str, pd.Series],
+    releases: Any,
+    delays: dict[str, Any],
+    target_col: str,
+) -> dict[str, pd.Series]:
+    """The delayed columns of `df` and all columns of `releases`, as they were known at each row."""
+    id_col, time_col = frame.columns
+    sources = {
+        name: frame.assign(**{name: values[name]})
+        for name in delays
+        if name in values and name != target_col
+    }
+    for release in (
+        releases if isinstance(releases, list | tuple) else [] if releases is None else [releases]
+    ):
+        release = read_frame(release, "releases", [time_col], time_col)
+        for name in release.columns.difference(frame.columns, sort=False):
+            if name in values or name in sources:
+                raise ValueError(f"{name!r} is in releases and in another frame. Keep one.")
+            if name not in delays:
+                raise ValueError(
+                    f"Say how long after its time stamp {name!r} is published, as in "
+                    f"delays={{{name!r}: '45D'}}, or 0 if it is stamped when published."
+                )
+            sources[name] = release
+    for name in delays.keys() - sources.keys():
+        raise ValueError(f"delays has {name!r}, which is not a covariate of df or releases.")
+    return {
+        name: _latest_published(frame, source, name, delays[name], id_col, time_col)
+        for name, source in sources.items()
+    }
+
+
+def _latest_published(
     rows: pd.DataFrame, release: pd.DataFrame, name: str, delay: Any, id_col: str, time_col: str
 ) -> pd.Series:
     """For each of `rows`, the newest value of `release[name]` that was out by then."""

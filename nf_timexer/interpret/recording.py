@@ -16,7 +16,8 @@ from nf_timexer.layers.attention import Weights
 
 def record(model: Any, panel: Panel, rows: np.ndarray, chosen: np.ndarray) -> dict[str, np.ndarray]:
     """Each kind of map as `chosen series, layer, ...`, averaged over `rows`: `cutoffs N`."""
-    scaler, totals = model.window_scaler(), defaultdict(float)
+    scaler = model.window_scaler()
+    totals: dict[str, Any] = defaultdict(float)
     size = model.inference_batch_size(len(panel))
     everyone = np.arange(len(panel))[None]
     groups = (

@@ -54,7 +54,8 @@ class SelfAttention(nn.Module):
             mixed = self.dropout(self.weights(scores)) @ value
         else:
             dropout = self.dropout.p * self.training
-            mixed = F.scaled_dot_product_attention(*projected, dropout_p=dropout)
+            query, key, value = projected
+            mixed = F.scaled_dot_product_attention(query, key, value, dropout_p=dropout)
         return self.output(mixed.transpose(1, 2).reshape(tokens.shape))
 
 

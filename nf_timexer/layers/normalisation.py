@@ -31,6 +31,6 @@ def window_statistics(values: Tensor, centre: Centre = "mean") -> tuple[Tensor, 
     return loc.float(), (scale * (scale > FLAT * loc.abs())).float()
 
 
-def standardise(values: Tensor, loc: Tensor, scale: Tensor) -> Tensor:
+def standardise(values: Tensor, loc: Tensor | float, scale: Tensor) -> Tensor:
     """`(values - loc) / scale`, with 0 where a value is missing or the scale is 0."""
     return ((values - loc) / scale).nan_to_num(0.0, 0.0, 0.0)

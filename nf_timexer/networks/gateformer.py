@@ -38,5 +38,8 @@ class GateformerNetwork(nn.Module):
 
     def watched(self) -> dict[str, list[nn.Module]]:
         """The modules whose outputs `attention_maps` reports."""
-        own = {"patches": self.encoder.attention_weights(), "embedding gate": [self.gate.share]}
+        own: dict[str, list[nn.Module]] = {
+            "patches": self.encoder.attention_weights(),
+            "embedding gate": [self.gate.share],
+        }
         return {**own, **self.across_series.watched()}
