@@ -26,4 +26,5 @@ if __name__ == "__main__":
         harness.run(
             name, TABLES[name], arguments.data, arguments.jobs, arguments.only, arguments.again
         )
-        print(report.publish(name))
+        if not arguments.only.pattern:
+            print(report.publish(name))

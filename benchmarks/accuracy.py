@@ -54,7 +54,9 @@ def _validated(task, model):
 def long_horizon(data, setting, model, name, h):
     task = tasks.long_horizon(data, name, "OT" if setting == "OT" else None)
     input_size = {"look-back 336": 336, "look-back 104": 104}.get(setting, 96)
-    return _validated(task, build(model, task, h=h, input_size=input_size))
+    # The larger sets get fewer steps and checks than their defaults, to keep the table short.
+    shorter = {"max_steps": 1000, "val_check_steps": 250} if task.length > 20_000 else {}
+    return _validated(task, build(model, task, h=h, input_size=input_size, **shorter))
 
 
 def pretraining(data, target, share, method, seed):
@@ -64,7 +66,8 @@ def pretraining(data, target, share, method, seed):
     # The validation and test rows stay as they are; the training rows start later.
     df = task.df[task.df["ds"] >= first]
     task = replace(task, df=df.assign(ds=df["ds"] - first), train=task.train - first)
-    model = build("PatchTSTx", task, h=96, input_size=336, random_seed=seed, val_check_steps=100)
+    steps = {"max_steps": 1000, "val_check_steps": 250 if target == "Weather" else 100}
+    model = build("PatchTSTx", task, h=96, input_size=336, random_seed=seed, **steps)
     if method == "from scratch":
         return _validated(task, model)
     source = tasks.long_horizon(data, "ETTm2") if "ETTm2" in method else task

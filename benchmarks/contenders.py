@@ -11,7 +11,7 @@ from nf_timexer import Gateformer, PatchTSTx, TimeXer
 SMALL_TIDE = partial(builtin.TiDE, hidden_size=128, windows_batch_size=128, layernorm=False)
 NHITS = partial(builtin.NHITS, windows_batch_size=256)
 # Chosen on validation rows.
-TUNED = {"max_steps": 4000, "scaler_type": "robust"}
+TUNED = {"max_steps": 5000, "scaler_type": "robust"}
 
 CONTENDERS = {
     "TimeXer": TimeXer,

@@ -53,7 +53,11 @@ def _measure(table, data, row):
 
 def run(name, table, data, jobs, only, again):
     keys = list(table.rows[0])
-    done = {tuple(row[key] for key in keys): row for row in read(name).to_dict("records")}
+
+    def finished_rows():
+        return {tuple(row[key] for key in keys): row for row in read(name).to_dict("records")}
+
+    done = finished_rows()
     order = [tuple(row.values()) for row in table.rows]
     rows = [row for row in table.rows if only.search(" ".join(map(str, row.values())))]
     rows = [row for row in rows if again or tuple(row.values()) not in done]
@@ -69,6 +73,6 @@ def run(name, table, data, jobs, only, again):
         running = [pool.submit(_measure, table, data, row) for row in rows]
         for finished in tqdm(as_completed(running), name, len(running), unit="row"):
             row = finished.result()
-            done[tuple(row[key] for key in keys)] = row
+            done = finished_rows() | {tuple(row[key] for key in keys): row}
             kept = pd.DataFrame([done[key] for key in order if key in done])
             kept.to_csv(RESULTS / f"{name}.csv", index=False, float_format="%.5g")

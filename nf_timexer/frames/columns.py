@@ -27,13 +27,14 @@ def check_labels(labels: pd.Index, name: str) -> None:
         raise ValueError(
             f"Column {name!r} mixes text and numbers: {labels[:5].tolist()}. Use one type."
         )
-    if (
-        labels.inferred_type == "string"
-        and (twins := labels.str.strip().duplicated(keep=False)).any()
-    ):
+    if labels.inferred_type != "string":
+        return
+    spelling = labels.str.normalize("NFKC").str.casefold().str.strip().str.rstrip(".")
+    if (twins := spelling.duplicated(keep=False)).any():
         raise ValueError(
-            f"Column {name!r} holds values that differ only in spaces: "
-            f"{labels[twins][:4].tolist()}. Strip them: df[{name!r}].str.strip()."
+            f"Column {name!r} holds values that differ only in spaces, case, encoding or a full "
+            f"stop: {labels[spelling == spelling[twins][0]].tolist()!a}. Spell them alike, or "
+            "rename them if they are distinct."
         )
 
 

@@ -26,6 +26,9 @@ def read_frame(
             f"{name} has several columns named {frame.columns[frame.columns.duplicated()][0]!r}. "
             "Keep one."
         )
+    # What pandas makes of a separator at the end of each line.
+    unnamed = frame.filter(regex=r"^Unnamed: \d+$")
+    frame = frame.drop(columns=unnamed.columns[unnamed.isna().all()])
     lacks_id = id_col == "unique_id" and id_col not in frame
     for column in required:
         if column not in frame and not (lacks_id and column == id_col):
