@@ -6,7 +6,7 @@ import numpy as np
 from neuralforecast.losses.pytorch import MQLoss
 
 from benchmarks import tasks
-from benchmarks.contenders import build
+from benchmarks.contenders import LADDER, build
 from benchmarks.harness import Table, grid
 from nf_timexer import PatchTSTx, pretrain
 from nf_timexer.datasets import EPF_MARKETS, ETT_NAMES
@@ -33,10 +33,10 @@ def epf(data, covariates, model, market, seed):
 def fields(data, loss, model, field):
     task = tasks.FIELDS[field](data)
     settings = {"loss": MQLoss(level=[80])} if loss == "MQLoss" else {}
-    nf, seconds = task.fit(build(model, task, **settings), task.train + task.validation)
+    nf, _ = task.fit(build(model, task, **settings), task.train + task.validation)
     forecasts, actual = task.forecasts(nf, "test")
     error = (actual[..., None] - forecasts)[~np.isnan(actual)].astype(float)
-    figures = {"fit_seconds": seconds, "mae": np.abs(error[:, 0]).mean()}
+    figures = {"mae": np.abs(error[:, 0]).mean()}
     if settings:
         levels = np.array([0.5, 0.1, 0.9])
         figures["quantile_loss"] = np.maximum(levels * error, (levels - 1) * error).mean()
@@ -97,7 +97,6 @@ def robustness(data, covariates, market):
     return task.errors(task.fit(build("TimeXer", task, **settings))[0], "test")
 
 
-LADDER = [f"TimeXer, {steps} steps" for steps in (25, 50, 100, 200, 400)]
 OURS = ["TimeXer", "PatchTSTx", "Gateformer"]
 FIELD_PEERS = ["NHITS, standard", "TiDE, standard", "XLinear", "XLinear, standard"]
 WIDE = [*ETT_NAMES, "Weather"]
@@ -107,10 +106,15 @@ TABLES = {
         "Electricity prices, and the time to reach each peer's validation error",
         [
             *grid(covariates=["hist", "futr"], model=["TimeXer"], market=EPF_MARKETS, seed=SEEDS),
-            *grid(covariates=["futr"], model=OURS[1:], market=EPF_MARKETS, seed=SEEDS),
+            *grid(
+                covariates=["futr"],
+                model=[*OURS[1:], "TimeXer, tuned"],
+                market=EPF_MARKETS,
+                seed=[1],
+            ),
             *grid(
                 covariates=["hist", "futr"],
-                model=["TimeXer, tuned", *LADDER],
+                model=LADDER,
                 market=EPF_MARKETS,
                 seed=[1],
             ),
@@ -194,7 +198,7 @@ TABLES = {
                 "look-backs 48/168",
                 "look-backs 168/336",
             ],
-            market=["NP", "PJM", "DE"],
+            market=["NP", "DE"],
         ),
         robustness,
     ),

@@ -13,14 +13,16 @@ NHITS = partial(builtin.NHITS, windows_batch_size=256)
 # Chosen on validation rows.
 TUNED = {"max_steps": 5000, "scaler_type": "robust"}
 
+LADDER = {
+    f"TimeXer, {steps} steps": partial(TimeXer, max_steps=steps)
+    for steps in (25, 50, 100, 200, 400, 600, 1000)
+}
+
 CONTENDERS = {
     "TimeXer": TimeXer,
     "TimeXer, joint": TimeXer,
     "TimeXer, tuned": partial(TimeXer, **TUNED),
-    **{
-        f"TimeXer, {steps} steps": partial(TimeXer, max_steps=steps)
-        for steps in (25, 50, 100, 200, 400)
-    },
+    **LADDER,
     "PatchTSTx": PatchTSTx,
     "PatchTSTx, joint": PatchTSTx,
     "Gateformer": Gateformer,

@@ -30,7 +30,11 @@ class Table:
 
 def grid(**axes):
     """Every combination, as rows."""
-    return pd.MultiIndex.from_product(axes.values(), names=axes).to_frame().to_dict("records")
+    return (
+        pd.MultiIndex.from_product([list(axis) for axis in axes.values()], names=axes)
+        .to_frame()
+        .to_dict("records")
+    )
 
 
 def timed(work):

@@ -117,9 +117,7 @@ def _plot_error_against_time(means):
 
 def fields(rows):
     point, quantile = (rows[rows["loss"] == loss] for loss in ("MAE", "MQLoss"))
-    errors = pivot(point, "model", "field", "mae").assign(
-        **{"fit, s": point.groupby("model")["fit_seconds"].mean().round()}
-    )
+    errors = pivot(point, "model", "field", "mae")
     intervals = [
         pivot(quantile, "model", "field", column).add_suffix(f", {column}")
         for column in ("quantile_loss", "coverage")

@@ -7,7 +7,7 @@ from benchmarks import tasks
 from benchmarks.harness import QUIET, Table, grid
 from nf_timexer import AutoTimeXer, TimeXer
 
-SECONDS = 90
+SECONDS = 60
 
 
 def search(data, name, model):
@@ -26,6 +26,9 @@ def search(data, name, model):
             columns = {"hist_exog_list": [column for names in columns.values() for column in names]}
         config = auto.get_default_config(24, "ray", **joint) | columns | QUIET
         config = {key: value for key, value in config.items() if key not in ("h", "loss")}
+        # With their usual sizes, two cores would not finish one trial within the budget.
+        config |= {"max_steps": 500, "windows_batch_size": 32 if joint else 128}
+        config |= {"d_ff": 256} if joint else {}
         searcher = auto(**budget, **joint, config=config)
     ray.init(include_dashboard=False, log_to_driver=False, num_gpus=0, resources={"TPU": 0})
     try:

@@ -41,7 +41,7 @@ class Gateformer(Forecaster):
         n_heads: int = 4,
         e_layers: int = 2,
         d_ff: int | None = None,
-        dropout: float = 0.0,
+        dropout: float = 0.1,
         use_norm: bool = True,
         **shared: Any,
     ) -> None:
