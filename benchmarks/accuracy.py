@@ -148,7 +148,10 @@ TABLES = {
                 h=HORIZONS,
             ),
             *grid(
-                setting=["look-back 96"], model=["PatchTSTx", "PatchTSTx, joint"], name=WIDE, h=[96]
+                setting=["look-back 96"],
+                model=["PatchTSTx", "PatchTSTx, joint"],
+                name=["ETTh1", "ETTh2", "ETTm1", "Weather"],
+                h=[96],
             ),
             *grid(setting=["OT"], model=["TimeXer"], name=ETT_NAMES, h=HORIZONS),
             *grid(

@@ -1,10 +1,12 @@
 """Runs a search's trials on Ray Tune or on Optuna, each with its own early stopping."""
 
+import io
 import logging
 import math
 import tempfile
 import warnings
 from collections.abc import Callable
+from contextlib import nullcontext, redirect_stdout
 from copy import copy, deepcopy
 from dataclasses import dataclass
 from typing import Any
@@ -187,7 +189,13 @@ def search_with_ray(auto: Any, trial: Trial, progress: Progress) -> tuple[Any, d
     """Gives the result grid and the best configuration."""
     options = auto.ray_options
     level = logging.INFO if auto.verbose else logging.CRITICAL
-    with runtime.quiet("ray", "ray.tune", level=level), tempfile.TemporaryDirectory() as storage:
+    # Ray prints a banner at any verbosity. What the user's own callbacks print must get through.
+    prints = auto.verbose or auto.callbacks or options.run_config
+    with (
+        runtime.quiet("ray", "ray.tune", level=level),
+        nullcontext() if prints else redirect_stdout(io.StringIO()),
+        tempfile.TemporaryDirectory() as storage,
+    ):
         if not ray.is_initialized():
             ray.init(include_dashboard=False, log_to_driver=auto.verbose, configure_logging=False)
         resources = _resources(auto.asked_cpus, options.gpus)

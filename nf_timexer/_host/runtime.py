@@ -94,10 +94,9 @@ class StepBar(pl.callbacks.ProgressBar):
         self.bar.update(trainer.global_step - self.bar.n)
 
     def on_validation_end(self, trainer: pl.Trainer, pl_module: pl.LightningModule) -> None:
-        if not trainer.sanity_checking:
-            self.bar.set_postfix(
-                valid_loss=float(trainer.callback_metrics["ptl/val_loss"]), refresh=False
-            )
+        loss = trainer.callback_metrics.get("ptl/val_loss")
+        if loss is not None and not trainer.sanity_checking:
+            self.bar.set_postfix(valid_loss=float(loss), refresh=False)
 
     def on_train_end(self, *_: Any) -> None:
         if bar := self.__dict__.pop("bar", None):
