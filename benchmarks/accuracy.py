@@ -108,7 +108,7 @@ TABLES = {
             *grid(covariates=["hist", "futr"], model=["TimeXer"], market=EPF_MARKETS, seed=SEEDS),
             *grid(
                 covariates=["futr"],
-                model=[*OURS[1:], "TimeXer, tuned"],
+                model=OURS[1:],
                 market=EPF_MARKETS,
                 seed=[1],
             ),

@@ -10,8 +10,6 @@ from nf_timexer import Gateformer, PatchTSTx, TimeXer
 
 SMALL_TIDE = partial(builtin.TiDE, hidden_size=128, windows_batch_size=128, layernorm=False)
 NHITS = partial(builtin.NHITS, windows_batch_size=256)
-# Chosen on validation rows.
-TUNED = {"max_steps": 5000, "scaler_type": "robust"}
 
 LADDER = {
     f"TimeXer, {steps} steps": partial(TimeXer, max_steps=steps)
@@ -21,7 +19,6 @@ LADDER = {
 CONTENDERS = {
     "TimeXer": TimeXer,
     "TimeXer, joint": TimeXer,
-    "TimeXer, tuned": partial(TimeXer, **TUNED),
     **LADDER,
     "PatchTSTx": PatchTSTx,
     "PatchTSTx, joint": PatchTSTx,
