@@ -116,6 +116,14 @@ def test_a_covariate_that_never_varied_in_training_changes_nothing(mode):
     assert_same(nf.predict(futr_df=future.assign(strike=[0, 1] * 6)), nf.predict(futr_df=future), 0)
 
 
+@pytest.mark.parametrize(("h", "level_counts"), [(48, True), (49, False)])
+def test_a_historic_covariates_level_counts_only_at_short_horizons(mode, h, level_counts):
+    df = waves().assign(x=noise(SERIES * 80))
+    nf = fit(mode.tiny(h=h, hist_exog_list=["x"]), df)
+    change = np.abs(values(nf.predict(df.assign(x=df["x"] - 3))) - values(nf.predict())).max()
+    assert (change > 1e-4) == level_counts
+
+
 def test_a_longer_covariate_lookback_finds_a_distant_driver(mode):
     driver = noise(2, 2120)
     df = frame(driver[:, :-120], driver=driver[:, 120:])

@@ -14,6 +14,10 @@ from nf_timexer._host.panel import Rows
 from nf_timexer.layers.normalisation import Centre, standardise, window_statistics
 from nf_timexer.layers.window import Window
 
+# Far ahead, a historic covariate's level mostly tells the network which stretch of the training
+# rows it is in, and misleads it once that level drifts.
+LONGEST_HORIZON_FOR_PAST_LEVELS = 48
+
 History = Callable[[], tuple[np.ndarray, np.ndarray]]
 
 
@@ -86,6 +90,9 @@ class Scaler:
         scaled = torch.cat([standardise(numbers, loc, scale), (codes > 0).float()], 2)
         level = standardise(loc, mean[:numeric], spread[:numeric])
         relative_spread = standardise(scale, 0, spread[:numeric])
+        if layout.h > LONGEST_HORIZON_FOR_PAST_LEVELS:
+            historic = [index for index in layout.historic if index < numeric]
+            level[:, :, historic] = relative_spread[:, :, historic] = 0
         return scaled, (values == values).float(), level, relative_spread, codes.nan_to_num().long()
 
     @cached_property
