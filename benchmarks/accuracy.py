@@ -6,7 +6,7 @@ import numpy as np
 from neuralforecast.losses.pytorch import MQLoss
 
 from benchmarks import tasks
-from benchmarks.contenders import LADDER, build
+from benchmarks.contenders import LADDER, MEANS, build
 from benchmarks.harness import Table, grid
 from nf_timexer import PatchTSTx, pretrain
 from nf_timexer.datasets import EPF_MARKETS, ETT_NAMES
@@ -17,31 +17,40 @@ SEEDS = [1, 2, 3]
 
 def epf(data, covariates, model, market, seed):
     task = tasks.epf(data, market, covariates)
-    nf, seconds = task.fit(build(model, task, random_seed=seed))
-    forecasts, actual = task.forecasts(nf, "test")
-    error = (forecasts[..., 0] - actual).astype(float)
+    fits = [task.fit(build(name, task, random_seed=seed)) for name in MEANS.get(model, [model])]
+
+    def errors(part):
+        forecasts, actual = zip(*(task.forecasts(nf, part) for nf, _ in fits), strict=True)
+        return np.mean(forecasts, 0, dtype=float)[..., 0] - actual[0]
+
+    error = errors("test")
     assert error.shape == (1, 10_460, 24)
     return {
-        "fit_seconds": seconds,
-        "validation_mae": task.errors(nf, "validation")["validation_mae"],
+        "fit_seconds": sum(seconds for _, seconds in fits),
+        "validation_mae": np.mean(np.abs(errors("validation"))),
         "test_mse": np.mean(error**2),
         "test_mae": np.mean(np.abs(error)),
         "every_73rd_mae": np.mean(np.abs(error[:, ::73])),
     }
 
 
-def fields(data, loss, model, field):
-    task = tasks.FIELDS[field](data)
-    settings = {"loss": MQLoss(level=[80])} if loss == "MQLoss" else {}
+def backtest(task, loss, model, **settings):
+    """Fit on all rows before the test rows, without validation, and score those."""
+    if loss == "MQLoss":
+        settings["loss"] = MQLoss(level=[80])
     nf, _ = task.fit(build(model, task, **settings), task.train + task.validation)
     forecasts, actual = task.forecasts(nf, "test")
     error = (actual[..., None] - forecasts)[~np.isnan(actual)].astype(float)
     figures = {"mae": np.abs(error[:, 0]).mean()}
-    if settings:
+    if loss == "MQLoss":
         levels = np.array([0.5, 0.1, 0.9])
         figures["quantile_loss"] = np.maximum(levels * error, (levels - 1) * error).mean()
         figures["coverage"] = ((error[:, 1] >= 0) & (error[:, 2] <= 0)).mean()
     return figures
+
+
+def fields(data, loss, model, field, seed):
+    return backtest(tasks.FIELDS[field](data), loss, model, random_seed=seed)
 
 
 def _validated(task, model):
@@ -108,10 +117,11 @@ TABLES = {
             *grid(covariates=["hist", "futr"], model=["TimeXer"], market=EPF_MARKETS, seed=SEEDS),
             *grid(
                 covariates=["futr"],
-                model=OURS[1:],
+                model=[*OURS[1:], "TimeXer, tuned"],
                 market=EPF_MARKETS,
-                seed=[1],
+                seed=SEEDS,
             ),
+            *grid(covariates=["futr"], model=MEANS, market=EPF_MARKETS, seed=[1]),
             *grid(
                 covariates=["hist", "futr"],
                 model=LADDER,
@@ -131,10 +141,11 @@ TABLES = {
     "fields": Table(
         "Bikes, Beijing and beverages, with defaults",
         [
-            *grid(loss=["MAE"], model=OURS + FIELD_PEERS, field=tasks.FIELDS),
+            *grid(loss=["MAE"], model=OURS[:1], field=tasks.FIELDS, seed=SEEDS),
+            *grid(loss=["MAE"], model=OURS[1:] + FIELD_PEERS, field=tasks.FIELDS, seed=[1]),
             # On validation rows, the robust scaler beats the standard one only here.
-            *grid(loss=["MAE"], model=["NHITS, robust"], field=["beverages"]),
-            *grid(loss=["MQLoss"], model=[*OURS, "NHITS, standard"], field=tasks.FIELDS),
+            *grid(loss=["MAE"], model=["NHITS, robust"], field=["beverages"], seed=[1]),
+            *grid(loss=["MQLoss"], model=[*OURS, "NHITS, standard"], field=tasks.FIELDS, seed=[1]),
         ],
         fields,
     ),

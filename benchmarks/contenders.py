@@ -13,8 +13,12 @@ NHITS = partial(builtin.NHITS, windows_batch_size=256)
 
 LADDER = {
     f"TimeXer, {steps} steps": partial(TimeXer, max_steps=steps)
-    for steps in (25, 50, 100, 200, 400, 600, 1000)
+    for steps in (25, 50, 100, 200, 400, 600, 1000, 1400)
 }
+# Chosen on the validation rows of EPF.
+TUNED = {"scaler_type": "robust", "covariate_dropout": 0.1, "max_steps": 4000}
+# These contenders average the forecasts of several.
+MEANS = {"mean of the three, tuned": ["TimeXer, tuned", "PatchTSTx, tuned", "Gateformer, tuned"]}
 
 CONTENDERS = {
     "TimeXer": TimeXer,
@@ -23,6 +27,7 @@ CONTENDERS = {
     "PatchTSTx": PatchTSTx,
     "PatchTSTx, joint": PatchTSTx,
     "Gateformer": Gateformer,
+    **{f"{m.__name__}, tuned": partial(m, **TUNED) for m in (TimeXer, PatchTSTx, Gateformer)},
     "built-in TimeXer": partial(builtin.TimeXer, patch_len=24, inference_windows_batch_size=256),
     "built-in TimeXer, tuned": partial(
         builtin.TimeXer,

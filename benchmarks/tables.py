@@ -1,3 +1,3 @@
-from benchmarks import accuracy, search, speed
+from benchmarks import accuracy, pretrained, search, speed, travel
 
-TABLES = accuracy.TABLES | search.TABLES | speed.TABLES
+TABLES = accuracy.TABLES | pretrained.TABLES | travel.TABLES | search.TABLES | speed.TABLES

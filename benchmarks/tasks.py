@@ -12,6 +12,8 @@ from numpy.lib.stride_tricks import sliding_window_view
 from benchmarks.harness import timed
 from nf_timexer import datasets, prepare_frame
 
+SMALL_FILES = {"Illness": "national_illness.csv", "Exchange": "exchange_rate.csv"}
+
 
 @dataclass(frozen=True)
 class Task:
@@ -73,7 +75,7 @@ class Task:
         }
 
 
-def _split(df, **rest):
+def split(df, **rest):
     """70/10/20, with the training and test sizes rounded down."""
     df = df.assign(ds=df.groupby("unique_id").cumcount())
     length = df["ds"].max() + 1
@@ -84,15 +86,15 @@ def _split(df, **rest):
 def epf(data, market, covariates="futr"):
     df = datasets.load_epf(market, data and data / "epf")
     lists = {f"{covariates}_exog_list": list(df.columns[3:])} if covariates else {}
-    return _split(df, arguments={"h": 24, "input_size": 168, **lists}).standardised()
+    return split(df, arguments={"h": 24, "input_size": 168, **lists}).standardised()
 
 
 def long_horizon(data, name, target=None):
     if name == "Weather":
         with zipfile.ZipFile(data / "weather.zip") as archive:
             wide = pd.read_csv(archive.open("weather/weather.csv"), encoding_errors="replace")
-    elif name == "Illness":
-        wide = pd.read_csv(data / "national_illness.csv")
+    elif name in SMALL_FILES:
+        wide = pd.read_csv(data / SMALL_FILES[name])
     elif data and (data / f"ett/{name}.parquet").exists():
         wide = pd.read_parquet(data / f"ett/{name}.parquet")
     else:
@@ -112,7 +114,7 @@ def long_horizon(data, name, target=None):
     )
     arguments = {"hist_exog_list": list(wide.columns.drop(["ds", target]))} if target else {}
     if not name.startswith("ETT"):
-        return _split(df, arguments=arguments).standardised()
+        return split(df, arguments=arguments).standardised()
     month = 30 * 24 * (4 if "m" in name else 1)
     return Task(df[df["ds"] < 20 * month], 12 * month, 4 * month, arguments).standardised()
 
@@ -123,7 +125,7 @@ def _hourly(df, future, historic, **arguments):
     )
     df["hour"] = df["ds"].dt.hour
     lists = {"futr_exog_list": ["hour", *future], "hist_exog_list": historic}
-    return _split(df, arguments={"h": 24, "input_size": 168, **lists, **arguments})
+    return split(df, arguments={"h": 24, "input_size": 168, **lists, **arguments})
 
 
 def bikes(data):
@@ -168,7 +170,7 @@ def beverages(data):
     # The peers do not scale static covariates.
     static = ((static - static.mean()) / static.std()).reset_index()
     df = prepare_frame(df[["unique_id", "ds", "y", *future, *historic]], "MS", static_df=static)
-    return _split(df, arguments={"h": 6, "input_size": 24, **lists}, static=static)
+    return split(df, arguments={"h": 6, "input_size": 24, **lists}, static=static)
 
 
 FIELDS = {"bikes": bikes, "Beijing": beijing, "beverages": beverages}

@@ -116,12 +116,24 @@ def test_a_covariate_that_never_varied_in_training_changes_nothing(mode):
     assert_same(nf.predict(futr_df=future.assign(strike=[0, 1] * 6)), nf.predict(futr_df=future), 0)
 
 
-@pytest.mark.parametrize(("h", "level_counts"), [(48, True), (49, False)])
-def test_a_historic_covariates_level_counts_only_at_short_horizons(mode, h, level_counts):
-    df = waves().assign(x=noise(SERIES * 80))
-    nf = fit(mode.tiny(h=h, hist_exog_list=["x"]), df)
-    change = np.abs(values(nf.predict(df.assign(x=df["x"] - 3))) - values(nf.predict())).max()
-    assert (change > 1e-4) == level_counts
+def test_a_covariate_that_is_level_over_the_window_cannot_move_the_forecast(mode):
+    df, future = split(waves().assign(x=noise(SERIES * 80)))
+    nf = fit(mode.tiny(futr_exog_list=["x"]), df)
+    low, high = (nf.predict(df.assign(x=x), futr_df=future.assign(x=x)) for x in (-2.0, 3.0))
+    assert_same(low, high)
+
+
+def test_covariates_that_only_drift_cost_little(per_series):
+    day = np.arange(1500)
+    heat = 12 + 9 * np.sin(2 * np.pi * day / 100) + 3 * noise(1500)
+    y = 0.08 * (heat - 16) ** 2 + 0.5 * noise(1500, seed=1).cumsum() + noise(1500, seed=2)
+    df = frame(y, heat=heat, day=day, walk=noise(1500, seed=3).cumsum())
+    plain, drifting = (
+        mae(backtest(per_series.small(futr_exog_list=columns, max_steps=300), df, 600))
+        for columns in (["heat"], ["heat", "day", "walk"])
+    )
+    assert drifting < 1.15 * plain
+    assert plain < 3  # ignoring the heat costs over 5
 
 
 def test_a_longer_covariate_lookback_finds_a_distant_driver(mode):

@@ -133,13 +133,17 @@ def test_every_argument_survives(one_of_each, tmp_path):
     assert settings(one_of_each.model.load(tmp_path / "model")) == settings(model)
 
 
-def test_models_saved_in_format_1_still_forecast_the_same():
+@pytest.mark.parametrize("name", ["format_1", "format_1_long_horizon", "format_2"])
+def test_models_saved_by_a_release_still_forecast_the_same(name, tmp_path):
     """Never write these files again: a new format adds its own beside them, and a migration."""
-    nf = NeuralForecast.load(str(SAVED / "format_1"))
-    expected = pd.read_csv(SAVED / "format_1.csv")
-    forecast = nf.predict(futr_df=expected[["unique_id", "ds", "price", "weekday"]])
-    assert len(nf.models) == len(MODES)
-    assert_same(forecast, expected[forecast.columns])
+    nf = NeuralForecast.load(str(SAVED / name))
+    nf.save(str(tmp_path / "again"))
+    expected = pd.read_csv(SAVED / f"{name}.csv")
+    future = expected.filter(["unique_id", "ds", "price", "weekday"])
+    for loaded in (nf, NeuralForecast.load(str(tmp_path / "again"))):
+        forecast = loaded.predict(futr_df=future)
+        assert set(forecast) | set(future) == set(expected)
+        assert_same(forecast, expected[forecast.columns])
 
 
 def test_a_users_subclass_can_be_saved(tmp_path):

@@ -22,6 +22,8 @@ TRAINER_ARGUMENTS = frozenset(inspect.signature(pl.Trainer).parameters) - {"max_
 PRECISIONS = ("32", "32-true", "bf16", "bf16-mixed", "16", "16-mixed", "None")
 RESERVED_COLUMNS = ("available_mask", "sample_weight")
 
+LOADER_KEYWORDS = inspect.signature(DataLoader).parameters.keys()
+
 
 def whole(minimum: int = 1, maximum: float = float("inf"), /, **values: Any) -> None:
     for name, value in values.items():
@@ -88,7 +90,7 @@ def joint_dataset(dataset: Any, n_series: int | None, model: str) -> None:
 
 def loader_keywords(keywords: Mapping[str, Any]) -> None:
     """`nf.predict` hands over every keyword that it does not know, typos included."""
-    for name in keywords.keys() - inspect.signature(DataLoader).parameters.keys():
+    for name in keywords.keys() - LOADER_KEYWORDS:
         known = inspect.signature(NeuralForecast.predict).parameters
         raise TypeError(f"predict has no argument {name!r}.{suggestion(name, known)}")
 

@@ -1,7 +1,7 @@
 """Feeds Lightning with windows."""
 
 from collections.abc import Iterator
-from itertools import islice
+from itertools import chain, islice
 from typing import Any
 
 import numpy as np
@@ -9,14 +9,14 @@ import pytorch_lightning as pl
 import torch
 from neuralforecast.tsdataset import _DistributedTimeSeriesDataModule
 
-from nf_timexer._host import sampling, statistics
+from nf_timexer._host import calibration, sampling, statistics
+from nf_timexer._host.drawing import TrainingSet
 from nf_timexer._host.panel import Cutoffs
 from nf_timexer._host.scaling import Batch
 from nf_timexer._host.sources import Source
 
 # With data on disk, this many steps are drawn from a group of series before the next is read.
 STEPS_A_GROUP = 50
-MOST_STEPS_AT_ONCE, VALUES_AT_ONCE = 16, 250_000
 
 
 class Stream:
@@ -48,12 +48,14 @@ class WindowData(pl.LightningDataModule):
         model = self.model
         self.source = Source(self.dataset, model.layout, self.seed)
         self.rules = model.window_rules()
-        moments, self.window_counts = [], []
+        self._loaded: dict[int, TrainingSet] = {}
+        summaries, self.window_counts = [], []
         for index in range(len(self.source)):
             panel = self.source[index]
             model.check_targets(panel)
-            moments.append(statistics.moments(panel, self.rules.held_out))
-            self.window_counts.append(len(sampling.training_windows(panel, self.rules)))
+            held_out = self.rules.held_out
+            summaries.append((statistics.moments(panel, held_out), panel.longest_span(held_out)))
+            self.window_counts.append(len(self._training_set(index).windows))
         if not any(self.window_counts):
             raise ValueError(
                 f"No window can train {model!r}: one needs an observed target on each side of its "
@@ -61,44 +63,47 @@ class WindowData(pl.LightningDataModule):
                 "out fewer rows, or check available_mask, start_padding_enabled and "
                 "training_data_availability_threshold."
             )
-        model.adopt_statistics(statistics.pool(self._of_all_ranks(moments)))
+        moments, spans = zip(*self._of_all_ranks(summaries), strict=True)
+        model.adopt_statistics(statistics.pool(moments))
+        model.adopt_longest_series(max(spans))
         self.scaler = model.window_scaler()
+        self.sparing_steps = calibration.sparing_steps(model.loss, model.trainer.max_steps)
 
-    def _of_all_ranks(self, moments: list[np.ndarray]) -> list[np.ndarray]:
-        return moments  # every rank holds all the data
+    def _of_all_ranks(self, summaries: list[Any]) -> list[Any]:
+        return summaries  # every rank holds all the data
 
     def _own_share(self, batches: Iterator[Cutoffs]) -> Iterator[Cutoffs]:
         return islice(batches, self.model.global_rank, None, self.model.trainer.world_size)
 
     def train_dataloader(self) -> "Stream":
         trainer = self.model.trainer
-        return Stream(self._training_batches(), trainer.max_steps * trainer.accumulate_grad_batches)
+        rng = np.random.default_rng([self.seed, self.model.global_rank])
+        batches_a_step = trainer.accumulate_grad_batches
+        first = islice(self._training_batches(rng, True), self.sparing_steps * batches_a_step)
+        batches = chain(first, self._training_batches(rng, False))
+        return Stream(batches, trainer.max_steps * batches_a_step)
 
-    def _training_batches(self) -> Iterator[Batch]:
+    def _training_batches(self, rng: np.random.Generator, sparing: bool) -> Iterator[Batch]:
         model = self.model
-        rng = np.random.default_rng([self.seed, model.global_rank])
         if len(self.source) == 1:
-            yield from self._draw(0, rng)
+            yield from self._training_set(0).batches(self.scaler, rng, sparing)
         share = np.array(self.window_counts) / np.mean(self.window_counts)
         steps = np.ceil(share * min(STEPS_A_GROUP, model.trainer.max_steps / len(self.source)))
         while True:
             for index in rng.permutation(np.flatnonzero(steps)):
-                yield from islice(self._draw(index, rng), int(steps[index]))
+                batches = self._training_set(index).batches(self.scaler, rng, sparing)
+                yield from islice(batches, int(steps[index]))
 
-    def _draw(self, index: int, rng: np.random.Generator) -> Iterator[Batch]:
-        panel, model, held_out = self.source[index], self.model, self.rules.held_out
-        spreads = statistics.series_spreads(panel, held_out)
-        windows = sampling.training_windows(panel, self.rules)
-        size = model.training_batch_size(len(panel))
-        # Cutting and scaling small batches costs mostly overhead, so several steps share it.
-        values = size * (len(panel) if panel.layout.joint else 1) * len(panel.names) * panel.margin
-        steps = max(1, min(MOST_STEPS_AT_ONCE, VALUES_AT_ONCE // values))
-        for drawn in sampling.shuffled(windows, size * steps, rng):
-            cutoffs = sampling.locate(panel, drawn)
-            batch = model.scored_batch(self.scaler, panel, cutoffs, held_out)
-            yield from batch._replace(unit=torch.from_numpy(spreads[cutoffs.series, None])).split(
-                size
-            )
+    def _training_set(self, index: int) -> TrainingSet:
+        if index not in self._loaded:
+            self._loaded.clear()
+            self._loaded[index] = TrainingSet(self.model, self.source[index])
+        return self._loaded[index]
+
+    def spared_batches(self) -> Iterator[Batch]:
+        """The same batches at every call, from the largest group of series."""
+        largest = self._training_set(int(np.argmax(self.window_counts)))
+        return largest.spared_batches(self.scaler, np.random.default_rng(self.seed))
 
     def transfer_batch_to_device(
         self, batch: Any, device: torch.device, dataloader_idx: int
@@ -138,9 +143,9 @@ class PartitionData(WindowData):
         self.dataset = partition.dataset
         super().setup(stage)
 
-    def _of_all_ranks(self, moments: list[np.ndarray]) -> list[np.ndarray]:
+    def _of_all_ranks(self, summaries: list[Any]) -> list[Any]:
         ranks: list[Any] = [None] * torch.distributed.get_world_size()
-        torch.distributed.all_gather_object(ranks, moments)
+        torch.distributed.all_gather_object(ranks, summaries)
         return [part for rank in ranks for part in rank]
 
     def _own_share(self, batches: Iterator[Cutoffs]) -> Iterator[Cutoffs]:

@@ -23,5 +23,6 @@ def inference_windows(series: int) -> int:
 
 
 def max_steps(windows: float, batch_size: int) -> int:
-    """Four passes over the training windows, held between 1,000 and 2,500 steps."""
-    return round(min(max(4 * windows / batch_size, 1000), 2500))
+    """Four passes, held between 1,000 and 2,500 steps; on little data, 25 passes or 300 steps."""
+    steps_a_pass = windows / batch_size
+    return round(min(max(4 * steps_a_pass, 1000), 2500, max(25 * steps_a_pass, 300)))

@@ -24,6 +24,7 @@ class Family:
     """A distribution that is not known here, such as a user's own: the loss scales and samples."""
 
     counts = False
+    widens = False
 
     def __init__(self, loss: HostLoss) -> None:
         self.loss = loss
@@ -40,6 +41,10 @@ class Family:
     def parameters(self, raw: Parameters, loc: Tensor, scale: Tensor) -> Parameters:
         """The loss's `distr_args`, from its `domain_map` and the window's location and scale."""
         return self.loss.scale_decouple(output=raw, loc=loc, scale=_positive(scale))
+
+    def widened(self, parameters: Parameters, extra: Tensor) -> Parameters:
+        """The same mean, with about `extra` more standard deviation, if the family `widens`."""
+        return parameters
 
     def summary(self, parameters: Parameters, quantiles: Sequence[float]) -> Tensor:
         """`B h 1+Q`: the mean, then the quantiles."""
@@ -100,18 +105,30 @@ class Tabulated(Family):
 
 
 class Normal(Tabulated):
+    widens = True
+
     def parameters(self, raw: Parameters, loc: Tensor, scale: Tensor) -> Parameters:
         mean, deviation, *weights = raw
         return (*_located(mean, deviation, loc, scale), *self._weights(weights))
+
+    def widened(self, parameters: Parameters, extra: Tensor) -> Parameters:
+        mean, deviation, *weights = parameters
+        return (mean, deviation + _like(extra, deviation), *weights)
 
     def components(self, *parameters: np.ndarray) -> Any:
         return stats.norm(*parameters)
 
 
 class StudentT(Tabulated):
+    widens = True
+
     def parameters(self, raw: Parameters, loc: Tensor, scale: Tensor) -> Parameters:
         freedom, mean, deviation = raw
         return (3 + F.softplus(freedom), *_located(mean, deviation, loc, scale))
+
+    def widened(self, parameters: Parameters, extra: Tensor) -> Parameters:
+        freedom, mean, deviation = parameters
+        return freedom, mean, deviation + extra * ((freedom - 2) / freedom).sqrt()
 
     def components(self, *parameters: np.ndarray) -> Any:
         return stats.t(*parameters)
@@ -143,7 +160,7 @@ class Poisson(Tabulated):
 
 
 class NegativeBinomial(Tabulated):
-    counts = True
+    counts = widens = True
 
     def parameters(self, raw: Parameters, loc: Tensor, scale: Tensor) -> Parameters:
         raw_mean, raw_excess, *weights = raw
@@ -152,6 +169,14 @@ class NegativeBinomial(Tabulated):
         typical = _like(((scale**2 + 0.1) / (loc.abs() + 0.1)), mean)
         excess = (typical * (raw_excess - 1).clamp(max=10).exp()).clamp(1e-2, 1e6)
         return (mean / excess, excess / (1 + excess), *self._weights(weights))
+
+    def widened(self, parameters: Parameters, extra: Tensor) -> Parameters:
+        total_count, probability, *weights = parameters
+        excess = probability / (1 - probability)
+        mean = total_count * excess
+        variance = ((mean * (1 + excess)).sqrt() + _like(extra, mean)) ** 2
+        wider = (variance / mean - 1).clamp(1e-2, 1e6)
+        return (mean / wider, wider / (1 + wider), *weights)
 
     def components(self, *parameters: np.ndarray) -> Any:
         total_count, probability = parameters

@@ -15,7 +15,6 @@ from torch import Tensor
 
 from nf_timexer._host import inference, sampling
 from nf_timexer._host.panel import Panel
-from nf_timexer._host.readouts import readout_for
 from nf_timexer._host.scaling import Batch
 from nf_timexer.layers.window import Window
 
@@ -63,7 +62,7 @@ def explain(model: Any, panel: Panel, config: dict[str, Any]) -> dict[str, Tenso
 
 def _attribute(model: Any, batch: Batch, config: dict[str, Any]) -> list[Tensor]:
     """Shares of target, covariates and statics, and the baseline: `B steps series outputs ...`."""
-    window, readout = batch.window, readout_for(model.loss)
+    window, readout = batch.window, model.readout()
     present = [name for name in ("target", "covariates", "static") if getattr(window, name).numel()]
     inputs = tuple(getattr(window, name).clone().requires_grad_() for name in present)
 

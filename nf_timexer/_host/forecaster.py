@@ -15,6 +15,7 @@ from nf_timexer._host import (
     defaults,
     docs,
     limits,
+    migration,
     runtime,
     saving,
 )
@@ -206,7 +207,10 @@ class Forecaster(Running, Reusable):
         columns = 1 + len(self.layout.temporal) + len(self.layout.static)
         self.register_buffer("statistics", torch.tensor([[0.0], [1.0]]).repeat(1, columns))
         self.register_buffer("is_fitted", torch.tensor(False))
+        self.register_buffer("trained_lookback", torch.tensor(0))  # 0 until the head has trained
+        self.register_buffer("widening", torch.tensor(0.0))
         self.register_buffer(saving.FORMAT_TENSOR, torch.tensor(saving.FORMAT_VERSION))
+        self.register_load_state_dict_pre_hook(migration.migrate)
 
     def __init_subclass__(cls, **kwargs: Any) -> None:
         super().__init_subclass__(**kwargs)

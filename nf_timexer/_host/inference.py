@@ -12,7 +12,6 @@ from torch import Tensor
 
 from nf_timexer._host import runtime, sampling
 from nf_timexer._host.panel import Cutoffs, Panel
-from nf_timexer._host.readouts import readout_for
 from nf_timexer._host.scaling import Batch, Scaler
 
 
@@ -50,7 +49,7 @@ def forecast(
     _warn_of_empty_series(panel)
     # With no test rows, the one cutoff is the end of the data.
     distances = np.arange(test_size, h - 1, -step_size) if test_size else np.array([0])
-    scaler, readout = model.window_scaler(), readout_for(model.loss)
+    scaler, readout = model.window_scaler(), model.readout()
     parts = []
     with evaluating(model), torch.no_grad():
         for cutoffs in sampling.rolling(panel, distances, model.inference_batch_size(len(panel))):

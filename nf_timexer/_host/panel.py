@@ -4,7 +4,6 @@ from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
-import pandas as pd
 import torch
 from einops import rearrange
 from neuralforecast.tsdataset import TimeSeriesDataset
@@ -60,6 +59,9 @@ class Panel:
             self._refuse_infinite(name, values)
         self.values[0, self.masked] = np.nan
         self.static = self._static_values(dataset)
+        # Running sums, filled in for the few series that need them. Untouched, they take no memory.
+        self._sums, self._origins = np.empty((len(self.masked), 3)), np.empty(len(self))
+        self._summed = np.zeros(len(self), bool)
 
     def __len__(self) -> int:
         return len(self.starts)
@@ -130,26 +132,50 @@ class Panel:
 
     def training_rows(self, held_out: int) -> np.ndarray:
         """Whether each row comes before its series' last `held_out`."""
-        return np.arange(len(self.masked)) < self.per_row(self.ends - held_out)
+        lengths = self.ends - self.starts
+        kept = np.maximum(lengths - held_out, 0)
+        return np.repeat(np.tile([True, False], len(self)), np.c_[kept, lengths - kept].ravel())
 
-    def history_statistics(self, cutoffs: Cutoffs) -> tuple[np.ndarray, np.ndarray]:
-        """Mean and standard deviation of all that a series showed before each cutoff, or NaN."""
-        origin, sums = self._running_sums
-        started = cutoffs.rows > self.starts[cutoffs.series]
-        count, total, squares = np.moveaxis(sums[np.maximum(cutoffs.rows - 1, 0)], -1, 0)
-        count = np.where(started & (count > 0), count, np.nan)
-        mean = total / count
-        return origin[cutoffs.series] + mean, np.sqrt(np.maximum(squares / count - mean**2, 0))
+    def observed_training_rows(self, held_out: int) -> np.ndarray:
+        return self.training_rows(held_out) & ~np.isnan(self.values[0])
 
     @cached_property
-    def _running_sums(self) -> tuple[np.ndarray, np.ndarray]:
-        # Measured from each series' first value, so that a constant series sums to exactly 0.
-        series = self.per_row(np.arange(len(self)))
-        target = pd.Series(self.values[0], dtype=float)
-        origin = target.groupby(series).first().to_numpy()
-        offset = target - origin[series]
-        terms = pd.DataFrame({"count": offset.notna() * 1.0, "sum": offset, "squares": offset**2})
-        return origin, terms.fillna(0).groupby(series).cumsum().to_numpy()
+    def typical_length(self) -> int:
+        return int(np.median(self.ends - self.starts))
+
+    def longest_span(self, held_out: int) -> int:
+        """The most training rows that any series has, from its first observed one to its last."""
+        rows = np.flatnonzero(self.observed_training_rows(held_out))
+        first, stop = np.searchsorted(rows, [self.starts, self.ends])
+        some = first < stop
+        return int((rows[stop[some] - 1] - rows[first[some]] + 1).max(initial=0))
+
+    def history_statistics(self, cutoffs: Cutoffs, wanted: np.ndarray) -> np.ndarray:
+        """Mean and standard deviation (`2 B N`) of all that a series showed before each cutoff.
+
+        They are NaN where it showed nothing, and where they are not `wanted`.
+        """
+        statistics = np.full((2, *wanted.shape), np.nan)
+        wanted = wanted & (cutoffs.rows > self.starts[cutoffs.series])
+        series = cutoffs.series[wanted]
+        for index in np.unique(series[~self._summed[series]]):
+            self._sum_up(index)
+        count, total, squares = self._sums[cutoffs.rows[wanted] - 1].T
+        count = np.where(count > 0, count, np.nan)
+        mean = total / count
+        spread = np.sqrt(np.maximum(squares / count - mean**2, 0))
+        statistics[:, wanted] = self._origins[series] + mean, spread
+        return statistics
+
+    def _sum_up(self, series: int) -> None:
+        rows = slice(self.starts[series], self.ends[series])
+        target = self.values[0, rows].astype(float)
+        observed = target == target
+        # Measured from the series' first value, so that a constant one sums to exactly 0.
+        self._origins[series] = origin = target[observed.argmax()]
+        offset = np.where(observed, target - origin, 0)
+        self._sums[rows] = np.cumsum([observed, offset, offset**2], 1).T
+        self._summed[series] = True
 
 
 def rows_from_host(windows_batch: dict[str, Any], layout: Layout) -> Rows:

@@ -4,7 +4,8 @@ The host's losses always see one series a window here, `(B N) h 1`. With one ser
 which they expect their outputs coincide, so joint models cannot mix up series and quantiles.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 
 import torch
 from neuralforecast.losses import pytorch as losses
@@ -16,11 +17,17 @@ from nf_timexer._host.scaling import Batch
 
 IMPLICIT = (losses.IQLoss, losses.HuberIQLoss)
 MULTI_QUANTILE = (losses.MQLoss, losses.HuberMQLoss)
+# Losses that give any quantile are calibrated on these.
+CALIBRATED_LEVELS = [0.1, 0.5, 0.9]
 
 
 def _fold(values: Tensor) -> Tensor:
     """`B N time` to `(B N) time 1`."""
     return values.flatten(0, 1).unsqueeze(-1)
+
+
+def normal_quantile(levels: Tensor | float) -> Tensor:
+    return torch.special.ndtri(torch.as_tensor(levels).clamp(1e-4, 1 - 1e-4))
 
 
 def point_score(loss: HostLoss, forecast: Tensor, batch: Batch) -> Tensor:
@@ -47,8 +54,10 @@ def point_score(loss: HostLoss, forecast: Tensor, batch: Batch) -> Tensor:
 class PointReadout:
     """One value a step, in the window's scale."""
 
-    def __init__(self, loss: HostLoss) -> None:
-        self.loss = loss
+    widens = False
+
+    def __init__(self, loss: HostLoss, widening: float) -> None:
+        self.loss, self.widening = loss, widening
         self.outputs: int = loss.outputsize_multiplier
 
     def scaled(self, output: Tensor) -> Tensor:
@@ -71,12 +80,22 @@ class PointReadout:
         """`B N h`: what a longer horizon feeds back as history."""
         return self.forecast(output, batch)[..., 0]
 
+    def quantiles(self, output: Tensor, batch: Batch) -> tuple[list[float], Tensor]:
+        """Levels and their `B N h Q` forecasts, if the readout `widens`."""
+        raise NotImplementedError
+
 
 class QuantileReadout(PointReadout):
     """Several quantiles a step, sorted so that they never cross."""
 
+    widens = True
+
     def scaled(self, output: Tensor) -> Tensor:
-        return output.sort(-1).values[..., self.loss.quantiles.argsort().argsort()]
+        quantiles = output.sort(-1).values[..., self.loss.quantiles.argsort().argsort()]
+        return quantiles + self.widening * normal_quantile(self.loss.quantiles)
+
+    def quantiles(self, output: Tensor, batch: Batch) -> tuple[list[float], Tensor]:
+        return self.loss.quantiles.tolist(), self.forecast(output, batch)
 
     def validation_loss(self, output: Tensor, batch: Batch, valid_loss: HostLoss) -> Tensor:
         ranks = valid_loss.quantiles.argsort().argsort()
@@ -100,15 +119,25 @@ class ImplicitReadout(PointReadout):
     interval around a value near the window's mean.
     """
 
-    def __init__(self, loss: HostLoss) -> None:
-        super().__init__(loss)
+    widens = True
+
+    def __init__(self, loss: HostLoss, widening: float) -> None:
+        super().__init__(loss, widening)
         self.outputs = 2
+
+    @contextmanager
+    def _at(self, level: float) -> Iterator[None]:
+        asked = self.loss.q, self.loss.output_names
+        self.loss.update_quantile([level])
+        yield
+        self.loss.q, self.loss.output_names = asked
 
     def scaled(self, output: Tensor) -> Tensor:
         centre, spread = output.flatten(0, 1).split(1, -1)
         learnt = self.loss.domain_map(torch.ones_like(centre))
-        normal = torch.special.ndtri(torch.as_tensor(self.loss.q).clamp(1e-4, 1 - 1e-4))
-        return (centre + F.softplus(spread) * (normal + learnt)).unflatten(0, output.shape[:2])
+        normal = normal_quantile(self.loss.q)
+        quantile = centre + F.softplus(spread) * (normal + learnt) + self.widening * normal
+        return quantile.unflatten(0, output.shape[:2])
 
     def training_loss(self, output: Tensor, batch: Batch) -> Tensor:
         self.loss.has_predicted = self.loss.has_sampled = False  # draw levels, on today's device
@@ -123,23 +152,31 @@ class ImplicitReadout(PointReadout):
         return torch.stack(scores).mean()
 
     def median(self, output: Tensor, batch: Batch) -> Tensor:
-        asked = self.loss.q
-        self.loss.update_quantile([0.5])
-        median = super().median(output, batch)
-        self.loss.update_quantile([asked])
-        return median
+        with self._at(0.5):
+            return super().median(output, batch)
+
+    def quantiles(self, output: Tensor, batch: Batch) -> tuple[list[float], Tensor]:
+        columns = []
+        for level in CALIBRATED_LEVELS:
+            with self._at(level):
+                columns.append(self.forecast(output, batch))
+        return CALIBRATED_LEVELS, torch.cat(columns, -1)
 
 
 class DistributionReadout(PointReadout):
     """The parameters of a distribution. Its mean and quantiles are computed, not sampled."""
 
-    def __init__(self, loss: HostLoss) -> None:
-        super().__init__(loss)
+    def __init__(self, loss: HostLoss, widening: float) -> None:
+        super().__init__(loss, widening)
         self.family: Family = family_of(loss)
+        self.widens = self.family.widens
 
     def _parameters(self, output: Tensor, batch: Batch) -> tuple[Tensor, ...]:
         loc, scale = _fold(batch.loc / batch.unit), _fold(batch.scale / batch.unit)
-        return self.family.parameters(self.loss.domain_map(output.flatten(0, 1)), loc, scale)
+        parameters = self.family.parameters(self.loss.domain_map(output.flatten(0, 1)), loc, scale)
+        return (
+            self.family.widened(parameters, self.widening * scale) if self.widening else parameters
+        )
 
     def forecast(
         self, output: Tensor, batch: Batch, quantiles: Sequence[float] | None = None
@@ -178,10 +215,16 @@ class DistributionReadout(PointReadout):
     def median(self, output: Tensor, batch: Batch) -> Tensor:
         return self.forecast(output, batch, [0.5])[..., 1]
 
+    def quantiles(self, output: Tensor, batch: Batch) -> tuple[list[float], Tensor]:
+        unscaled = batch._replace(unit=torch.ones_like(batch.unit))  # counts have only one unit
+        forecast = self.forecast(output, unscaled, CALIBRATED_LEVELS) / batch.unit.unsqueeze(-1)
+        return CALIBRATED_LEVELS, forecast[..., 1 : 1 + len(CALIBRATED_LEVELS)]
 
-def readout_for(loss: HostLoss) -> PointReadout:
+
+def readout_for(loss: HostLoss, widening: float = 0.0) -> PointReadout:
+    """`widening` is added to a forecast's standard deviation, in those of its window."""
     if loss.is_distribution_output:
-        return DistributionReadout(loss)
+        return DistributionReadout(loss, widening)
     if isinstance(loss, IMPLICIT):
-        return ImplicitReadout(loss)
-    return QuantileReadout(loss) if isinstance(loss, MULTI_QUANTILE) else PointReadout(loss)
+        return ImplicitReadout(loss, widening)
+    return (QuantileReadout if isinstance(loss, MULTI_QUANTILE) else PointReadout)(loss, widening)

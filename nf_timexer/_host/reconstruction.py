@@ -33,6 +33,10 @@ class Reconstruction(Forecaster):
         # Told of a val_size, NeuralForecast would refuse every series that is shorter.
         return super().fit(dataset, self.held_out)
 
+    def adopt_longest_series(self, rows: int) -> None:
+        """Rebuilding trains no head, and any step of the look-back may be hidden."""
+        self.trained_lookback.zero_()
+
     def scored_batch(self, scaler: Scaler, panel: Panel, cutoffs: Cutoffs, held_out: int) -> Batch:
         rows, layout = panel.gather(cutoffs, held_out), self.layout
         validating = self.trainer.validating

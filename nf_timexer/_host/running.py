@@ -24,7 +24,7 @@ from nf_timexer._host.batches import PartitionData, WindowData
 from nf_timexer._host.distributions import family_of
 from nf_timexer._host.layout import Layout
 from nf_timexer._host.panel import Cutoffs, Panel, rows_from_host
-from nf_timexer._host.readouts import IMPLICIT, readout_for
+from nf_timexer._host.readouts import IMPLICIT, PointReadout, readout_for
 from nf_timexer._host.sampling import WindowRules
 from nf_timexer._host.scaling import Batch, Scaler
 from nf_timexer._host.statistics import refreshed
@@ -50,14 +50,26 @@ class Running(TrainingLoop):
             self.min_outsample_fraction,
         )
 
-    def window_scaler(self) -> Scaler:
-        return Scaler(self.layout, self.statistics.cpu(), self.centre, self.exclude_insample_y)
+    def window_scaler(self, device: torch.device | str = "cpu") -> Scaler:
+        reach = int(self.trained_lookback) or self.layout.lookback
+        statistics = self.statistics.to(device)
+        return Scaler(self.layout, statistics, self.centre, self.exclude_insample_y, reach)
+
+    def readout(self) -> PointReadout:
+        return readout_for(self.loss, float(self.widening))
 
     def adopt_statistics(self, statistics: Tensor) -> None:
-        self.statistics.copy_(
-            refreshed(self.statistics.cpu(), statistics) if self.is_fitted else statistics
-        )
+        old = self.statistics.cpu()
+        new = refreshed(old, statistics) if self.is_fitted else statistics
+        if not new[:, 0].equal(old[:, 0]):
+            self.widening.zero_()  # it was fitted to another target
+        self.statistics.copy_(new)
         self.is_fitted.fill_(True)
+
+    def adopt_longest_series(self, rows: int) -> None:
+        """Read no further back than training windows do: older steps meet untrained weights."""
+        reach = min(max(rows - self.h, rows // 2), self.layout.lookback)
+        self.trained_lookback.clamp_(min=reach)
 
     def scored_batch(self, scaler: Scaler, panel: Panel, cutoffs: Cutoffs, held_out: int) -> Batch:
         return scaler(panel.gather(cutoffs, held_out), partial(panel.history_statistics, cutoffs))
@@ -210,8 +222,5 @@ class Running(TrainingLoop):
 
     def forward(self, windows_batch: dict[str, Tensor | None]) -> Tensor:
         """Forecast windows in the host's layout: `B h (N Q)`, for the Q columns of the loss."""
-        scaler = Scaler(self.layout, self.statistics, self.centre, self.exclude_insample_y)
-        batch = scaler(rows_from_host(windows_batch, self.layout))
-        return (
-            readout_for(self.loss).forecast(self.outputs(batch), batch).transpose(1, 2).flatten(2)
-        )
+        batch = self.window_scaler(self.device)(rows_from_host(windows_batch, self.layout))
+        return self.readout().forecast(self.outputs(batch), batch).transpose(1, 2).flatten(2)

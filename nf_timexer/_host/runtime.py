@@ -26,7 +26,10 @@ def seeded(seed: int) -> Iterator[None]:
     devices = range(torch.cuda.device_count()) if torch.cuda.is_initialized() else []
     try:
         with torch.random.fork_rng(devices):
-            torch.manual_seed(seed)
+            # `torch.manual_seed` formats a stack trace for each kind of device that is not there.
+            (torch if torch.accelerator.is_available() else torch.default_generator).manual_seed(
+                seed
+            )
             yield
     finally:
         random.setstate(python_state)

@@ -26,25 +26,28 @@ def training_windows(panel: Panel, rules: WindowRules) -> np.ndarray:
     the end, which is the same for all series.
     """
     layout = panel.layout
-    usable = ~np.isnan(panel.values[0]) & panel.training_rows(rules.held_out)
-    longest = int((panel.ends - panel.starts).max())
-    rows = np.arange(len(usable))
-    position = rows - panel.per_row(panel.ends - longest)  # series are aligned at their ends
+    usable = panel.observed_training_rows(rules.held_out)
+    # Several arrays have an entry for every row, so they take the host's 32 bits.
+    starts, ends = panel.starts.astype(np.int32), panel.ends.astype(np.int32)
+    longest = int((ends - starts).max())
+    rows = np.arange(len(usable), dtype=np.int32)
+    position = rows - panel.per_row(ends - longest)  # series are aligned at their ends
     if layout.joint:
-        counts, series = np.bincount(position, usable, longest), len(panel)
+        counts, series = np.bincount(position[usable], minlength=longest), len(panel)
         rows = position = np.arange(longest)
         starts, ends = np.array(0), np.array(longest)
     else:
         counts, series = usable, 1
-        starts, ends = panel.per_row(panel.starts), panel.per_row(panel.ends)
-    before = np.concatenate([[0], np.cumsum(counts)])
+        starts, ends = panel.per_row(starts), panel.per_row(ends)
+    before = np.zeros(len(counts) + 1, np.int32)
+    np.cumsum(counts, dtype=np.int32, out=before[1:])
 
-    first = 1 if rules.start_padding else layout.input_size
-    eligible = (position >= first) & ((position - first) % rules.step_size == 0)
-    in_lookback = before[:-1] - before[np.maximum(rows - layout.input_size, starts)]
-    eligible &= in_lookback >= max(1, int(layout.input_size * rules.lookback_fraction * series))
-    in_horizon = before[np.minimum(rows + layout.h, ends)] - before[:-1]
-    eligible &= in_horizon >= max(1, int(layout.h * rules.horizon_fraction * series))
+    position = position - (1 if rules.start_padding else layout.input_size)
+    eligible = (position >= 0) & (position % rules.step_size == 0)
+    least = max(1, int(layout.input_size * rules.lookback_fraction * series))
+    eligible &= before[:-1] - before[np.maximum(rows - layout.input_size, starts)] >= least
+    least = max(1, int(layout.h * rules.horizon_fraction * series))
+    eligible &= before[np.minimum(rows + layout.h, ends)] - before[:-1] >= least
     return longest - rows[eligible] if layout.joint else rows[eligible]
 
 

@@ -14,11 +14,7 @@ from nf_timexer._host.panel import Rows
 from nf_timexer.layers.normalisation import Centre, standardise, window_statistics
 from nf_timexer.layers.window import Window
 
-# Far ahead, a historic covariate's level mostly tells the network which stretch of the training
-# rows it is in, and misleads it once that level drifts.
-LONGEST_HORIZON_FOR_PAST_LEVELS = 48
-
-History = Callable[[], tuple[np.ndarray, np.ndarray]]
+History = Callable[[np.ndarray], np.ndarray]
 
 
 class Batch(NamedTuple):
@@ -49,11 +45,13 @@ class Scaler:
     layout: Layout
     statistics: Tensor  # mean and spread (rows) of the target, temporal and static covariates
     centre: Centre | None  # None scales the target by the training rows alone
-    exclude_target: bool = False
+    exclude_target: bool
+    reach: int  # older steps are left out, since no training window had any
 
     def __call__(self, rows: Rows, history: History | None = None) -> Batch:
         layout = self.layout
-        past = _keep_last(rows.target[..., : layout.lookback], layout.input_size, layout.lookback)
+        steps = min(layout.input_size, self.reach)
+        past = _keep_last(rows.target[..., : layout.lookback], steps, layout.lookback)
         observed = (past == past).float()
         loc, scale = self._target_statistics(past, history)
         target = standardise(past, loc, scale)
@@ -76,13 +74,17 @@ class Scaler:
         if history is None or scale.all():
             return loc, scale
         # A flat or empty look-back says nothing of scale: the series' earlier rows stand in.
-        long_loc, long_scale = (torch.from_numpy(x).float().unsqueeze(-1) for x in history())
+        long_loc, long_scale = torch.from_numpy(history(scale[..., 0].numpy() == 0)).float()[
+            ..., None
+        ]
         empty = past.isnan().all(-1, keepdim=True)
         loc = torch.where(empty, long_loc.nan_to_num(fitted_loc.item()), loc)
         return loc, torch.where(scale == 0, long_scale.nan_to_num(fitted_scale.item()), scale)
 
     def _temporal(self, covariates: Tensor) -> tuple[Tensor, Tensor, Tensor, Tensor, Tensor]:
         layout, numeric = self.layout, self.layout.numeric
+        if not layout.temporal:
+            return covariates, covariates, covariates, covariates, covariates.long()
         mean, spread = self.statistics[:, 1 : 1 + len(layout.temporal), None]
         values = covariates[..., : layout.lookback + layout.ahead] + self._hidden
         numbers, codes = values[:, :, :numeric], values[:, :, numeric:]
@@ -90,9 +92,6 @@ class Scaler:
         scaled = torch.cat([standardise(numbers, loc, scale), (codes > 0).float()], 2)
         level = standardise(loc, mean[:numeric], spread[:numeric])
         relative_spread = standardise(scale, 0, spread[:numeric])
-        if layout.h > LONGEST_HORIZON_FOR_PAST_LEVELS:
-            historic = [index for index in layout.historic if index < numeric]
-            level[:, :, historic] = relative_spread[:, :, historic] = 0
         return scaled, (values == values).float(), level, relative_spread, codes.nan_to_num().long()
 
     @cached_property
@@ -100,7 +99,7 @@ class Scaler:
         """`C T`: NaN where a covariate may not be read, 0 elsewhere."""
         layout = self.layout
         hidden = self.statistics.new_zeros(len(layout.temporal), layout.lookback + layout.ahead)
-        hidden[:, : max(layout.lookback - layout.exog_input_size, 0)] = torch.nan
+        hidden[:, : layout.lookback - min(layout.exog_input_size, self.reach)] = torch.nan
         hidden[layout.historic, layout.lookback :] = torch.nan
         # What never varied in training taught nothing: untrained weights must not answer to it.
         hidden[self.statistics[1, 1 : 1 + len(hidden)] == 0] = torch.nan

@@ -1,6 +1,7 @@
 """Means and standard deviations fitted on the training rows."""
 
 import warnings
+from collections.abc import Sequence
 
 import numpy as np
 import torch
@@ -15,14 +16,14 @@ COARSE = 4e-6
 
 def series_spreads(panel: Panel, held_out: int) -> np.ndarray:
     """Each target's standard deviation over the rows that train, or 1 if it is constant."""
-    usable = panel.training_rows(held_out) & ~np.isnan(panel.values[0])
+    usable = panel.observed_training_rows(held_out)
     if panel.weighted:
         usable &= panel.values[-1] > 0
     count = np.maximum(np.add.reduceat(usable, panel.starts, dtype=np.int64), 1)
     values = np.where(usable, panel.values[0], 0).astype(np.float64)
     mean = np.add.reduceat(values, panel.starts) / count
-    squares = np.where(usable, values - panel.per_row(mean), 0) ** 2
-    spread = np.sqrt(np.add.reduceat(squares, panel.starts) / count)
+    np.subtract(values, panel.per_row(mean), out=values, where=usable)
+    spread = np.sqrt(np.add.reduceat(np.square(values, out=values), panel.starts) / count)
     if (coarse := (spread > 0) & (spread < COARSE * np.abs(mean))).any():
         warnings.warn(
             f"{coarse.sum()} series vary too little for their level (about {mean[coarse][0]:.3g}): "
@@ -46,11 +47,13 @@ def moments(panel: Panel, held_out: int) -> np.ndarray:
 
 
 def _moments(values: np.ndarray) -> tuple[int, float, float]:
-    values = values[~np.isnan(values)].astype(np.float64)
-    return (len(values), values.mean(), values.var()) if len(values) else (0, 0.0, 0.0)
+    values = values[~np.isnan(values)]
+    if not len(values):
+        return 0, 0.0, 0.0
+    return len(values), values.mean(dtype=float), values.var(dtype=float)
 
 
-def pool(parts: list[np.ndarray]) -> Tensor:
+def pool(parts: Sequence[np.ndarray]) -> Tensor:
     """Mean and standard deviation (rows) of all the data that these `moments` describe."""
     count, mean, variance = np.stack(parts, 1)
     share = count / np.maximum(count.sum(0), 1)

@@ -7,6 +7,7 @@ import torch
 from neuralforecast.common._base_model import BaseModel
 from torch import Tensor, nn
 
+from nf_timexer._host.calibration import Calibration
 from nf_timexer._host.readouts import readout_for
 from nf_timexer._host.scaling import Batch
 
@@ -97,6 +98,8 @@ class TrainingLoop(BaseModel):
         for module in self.modules():
             if isinstance(module, nn.BatchNorm1d) and not module.weight.requires_grad:
                 module.eval()  # a frozen encoder keeps its running statistics too
+        data = self.trainer.datamodule
+        self._calibration = Calibration(self, data.spared_batches) if data.sparing_steps else None
 
     def training_step(self, batch: Batch, batch_idx: int) -> Tensor:
         loss = self.training_loss(batch)
@@ -105,6 +108,10 @@ class TrainingLoop(BaseModel):
 
     def on_train_batch_end(self, outputs: Any, batch: Batch, batch_idx: int) -> None:
         self._average.update(self.global_step)
+        if self._calibration and self.global_step == self.trainer.datamodule.sparing_steps:
+            self._average.swap()
+            self._calibration.note_errors()
+            self._average.swap()
         last = self.global_step == self.trainer.max_steps
         if last:
             self.trainer.should_stop = True  # which makes Lightning validate the final weights
@@ -163,12 +170,14 @@ class TrainingLoop(BaseModel):
             self.load_state_dict(state)
             best = torch.tensor(loss)
             self.trainer.callback_metrics.update({"ptl/val_loss": best, "valid_loss": best})
+        if self._calibration:
+            self.widening.fill_(self._calibration.widening())
 
     def forget_fit(self) -> None:
         """Drop what only a running fit needs; the trainer holds all the data."""
         self.trainer = None
         self.zero_grad()
-        for name in ("_unread", "_best", "_average"):
+        for name in ("_unread", "_best", "_average", "_calibration"):
             self.__dict__.pop(name, None)
 
 

@@ -29,6 +29,9 @@ def carry_weights(source: Any, target: Any) -> tuple[list[str], list[str]]:
     if _outputs(source) == _outputs(target):
         weights = {name: p for name, p in source.loss.named_parameters() if p.requires_grad}
         target.loss.load_state_dict(weights, strict=False)
+        target.widening.clamp_(min=source.widening)
+    if "head.weight" in kept:
+        target.trained_lookback.clamp_(min=source.trained_lookback)
     return kept, [name for name in old if name not in kept]
 
 

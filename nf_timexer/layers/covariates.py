@@ -58,6 +58,8 @@ class TemporalEmbedding(nn.Module):
         self.straight = StepLinear(features, STEP_WIDTH)
         self.widen = StepLinear(features, 2 * STEP_WIDTH)
         self.narrow = StepLinear(2 * STEP_WIDTH, STEP_WIDTH)
+        # 0 in a model trained under format 1, whose weights expect the signals as they are.
+        self.centring = nn.Buffer(torch.tensor(1.0))
         # Lets a static covariate change what a temporal one does, as a store's type a discount's.
         self.context = Linear(size.width, 2 * STEP_WIDTH, bias=False) if shape.static else None
         self.patch = Linear(STEP_WIDTH * grid.length, size.width, bias=False)
@@ -81,7 +83,9 @@ class TemporalEmbedding(nn.Module):
             values, known = values * keep, known * keep
         # A number is seen twice: against its own window, and against the training rows.
         relative = values[:, :, :numeric]
-        absolute = torch.addcmul(window.level * known[:, :, :numeric], relative, window.spread)
+        # A gap holds the window's level, or the step down to it would give that level away.
+        filled = known.lerp(known.amax(-1, keepdim=True), self.centring)[:, :, :numeric]
+        absolute = torch.addcmul(window.level * filled, relative, window.spread)
         absolute = absolute.clamp(-LEVEL_LIMIT, LEVEL_LIMIT)
         categories = [
             embed(window.codes[:, :, i], values[:, :, numeric + i]).mT
@@ -92,6 +96,9 @@ class TemporalEmbedding(nn.Module):
         if self.context:
             hidden = hidden + self.context(static).mT
         steps = self.straight(features) + self.narrow(hidden.relu())
+        # The target is centred on its look-back, and so are the effects on it. What is constant
+        # over a window could only tell the network the date, and mislead it once that drifts.
+        steps = steps - self.centring * steps[..., : self.shape.lookback].mean(-1, keepdim=True)
 
         patches = self.patch(rearrange(self.grid.cut(steps), "b n c m p -> b n m (c p)"))
         effect = self.head(steps[..., self.shape.lookback :]).mT if self.head else 0.0

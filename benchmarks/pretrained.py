@@ -1,0 +1,44 @@
+"""A pretrained rival on EPF. It needs the `chronos` extra, and downloads its weights."""
+
+import time
+
+import numpy as np
+
+from benchmarks import tasks
+from benchmarks.harness import Table, grid
+from nf_timexer.datasets import EPF_MARKETS
+
+CONTEXT, H, EVERY = 672, 24, 73
+
+
+def chronos(data, market):
+    from chronos import Chronos2Pipeline
+
+    task = tasks.epf(data, market)
+    y = task.df["y"].to_numpy()
+    covariates = {name: task.df[name].to_numpy() for name in task.arguments["futr_exog_list"]}
+    origins = range(task.train + task.validation, task.length - H + 1, EVERY)
+    inputs = [
+        {
+            "target": y[now - CONTEXT : now],
+            "past_covariates": {name: x[now - CONTEXT : now] for name, x in covariates.items()},
+            "future_covariates": {name: x[now : now + H] for name, x in covariates.items()},
+        }
+        for now in origins
+    ]
+    pipeline = Chronos2Pipeline.from_pretrained("amazon/chronos-2")
+    start = time.perf_counter()
+    medians, _ = pipeline.predict_quantiles(inputs, H, [0.5], batch_size=24)
+    seconds = time.perf_counter() - start
+    error = np.stack(medians).reshape(-1, H) - [y[now : now + H] for now in origins]
+    assert error.shape == (144, H)
+    return {
+        "mse": np.mean(error**2),
+        "mae": np.mean(np.abs(error)),
+        "ms_a_window": 1000 * seconds / len(origins),
+    }
+
+
+TABLES = {
+    "chronos": Table("Chronos-2 on every 73rd test hour of EPF", grid(market=EPF_MARKETS), chronos)
+}

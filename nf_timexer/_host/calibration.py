@@ -1,0 +1,96 @@
+"""Widens intervals to the errors that a model makes on rows it has not trained on.
+
+On little data a network learns its training rows by heart, and its intervals shrink to match. So
+some rows are spared at first and the errors there are noted. Those change little with further
+training, which lets the spared rows train too, and the final intervals be widened to fit.
+"""
+
+from collections.abc import Callable, Iterable
+from typing import Any, NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from nf_timexer._host.panel import Cutoffs, Panel
+from nf_timexer._host.readouts import normal_quantile, readout_for
+from nf_timexer._host.scaling import Batch
+
+# Two blocks in ten are spared, for this share of a fit. A very short fit learns nothing by heart.
+BLOCKS, EVERY, SPARED_STEPS, LEAST_STEPS = 10, 5, 0.4, 100
+# In standard deviations of a window.
+WIDENINGS = [0.0, *np.geomspace(0.005, 5, 90)]
+
+
+def sparing_steps(loss: Any, steps: int) -> int:
+    """How many of a fit's first steps leave the spared rows out."""
+    return round(SPARED_STEPS * steps) if readout_for(loss).widens and steps >= LEAST_STEPS else 0
+
+
+def spared(panel: Panel, cutoffs: Cutoffs, held_out: int) -> Tensor:
+    """`B N h`: which rows of these horizons are spared. Series are aligned at their ends."""
+    h, typical = panel.layout.h, panel.typical_length - held_out
+    block = max(1, typical // BLOCKS, min(h, typical // EVERY))
+    newest = panel.ends[cutoffs.series] - held_out - 1
+    age = (newest - cutoffs.rows)[..., None] - np.arange(h)
+    return torch.from_numpy(age // block % EVERY == 1)
+
+
+class Intervals(NamedTuple):
+    """Forecasts of the spared rows, each in its series' standard deviations."""
+
+    levels: Tensor  # Q
+    errors: Tensor  # rows 1, of the middle quantile
+    offsets: Tensor  # rows Q, of each quantile from the middle one
+    scales: Tensor  # rows 1, of the row's window
+    weights: Tensor  # rows 1
+
+    def widened(self, widening: float) -> Tensor:
+        return self.offsets + widening * self.scales * normal_quantile(self.levels)
+
+    def width(self, widening: float) -> float:
+        return float((self.widened(widening).abs() * self.weights).sum())
+
+    def pinball(self, widening: float) -> float:
+        misses = self.errors - self.widened(widening)
+        return float((misses * (self.levels - (misses < 0).float()) * self.weights).sum())
+
+
+class Calibration:
+    """Follows one fit of `model`. `batches` gives the same windows at each call."""
+
+    def __init__(self, model: Any, batches: Callable[[], Iterable[Batch]]) -> None:
+        self.model, self.batches = model, batches
+        self.errors: Tensor | None = None
+        # If an earlier fit learnt these rows by heart, only its width tells of the real errors.
+        widening = float(model.widening)
+        self.least_width = self._forecast().width(widening) if widening else 0.0
+
+    def note_errors(self) -> None:
+        """Call this before the spared rows train."""
+        self.errors = self._forecast().errors
+
+    def widening(self) -> float:
+        """What best fits the present intervals to the noted errors."""
+        intervals = self._forecast()
+        if self.errors is not None:  # or else the fit stopped early, and the rows are still spared
+            intervals = intervals._replace(errors=self.errors)
+        wide_enough = [w for w in WIDENINGS if intervals.width(w) >= self.least_width]
+        return min(wide_enough or WIDENINGS[-1:], key=intervals.pinball)
+
+    @torch.no_grad()
+    def _forecast(self) -> Intervals:
+        model, parts = self.model, []
+        modes = {module: module.training for module in model.modules()}
+        model.eval()
+        for batch in self.batches():
+            batch = batch.to(model.device)
+            levels, quantiles = readout_for(model.loss).quantiles(model.outputs(batch), batch)
+            middle = quantiles[..., np.abs(np.array(levels) - 0.5).argmin(), None]
+            errors = (batch.actual / batch.unit).unsqueeze(-1) - middle
+            scales = (batch.scale / batch.unit).unsqueeze(-1).expand_as(errors)
+            columns = errors, quantiles - middle, scales, batch.weight.unsqueeze(-1)
+            parts.append([column[batch.weight > 0].cpu() for column in columns])
+        for module, training in modes.items():
+            module.training = training
+        return Intervals(torch.tensor(levels), *map(torch.cat, zip(*parts, strict=True)))

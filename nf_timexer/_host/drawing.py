@@ -1,0 +1,63 @@
+"""Draws scaled training batches from one panel."""
+
+from collections.abc import Iterator
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import torch
+
+from nf_timexer._host import calibration, sampling, statistics
+from nf_timexer._host.panel import Cutoffs, Panel
+from nf_timexer._host.scaling import Batch, Scaler
+
+MOST_STEPS_AT_ONCE, VALUES_AT_ONCE = 16, 250_000
+# Intervals are calibrated on about this many windows of one series each.
+SPARED_WINDOWS = 2048
+
+
+class TrainingSet:
+    """The windows of `panel` that may train `model`."""
+
+    def __init__(self, model: Any, panel: Panel) -> None:
+        rules = model.window_rules()
+        self.model, self.panel, self.held_out = model, panel, rules.held_out
+        self.windows = sampling.training_windows(panel, rules)
+        self.series_a_window = len(panel) if panel.layout.joint else 1
+
+    @cached_property
+    def _spreads(self) -> np.ndarray:
+        return statistics.series_spreads(self.panel, self.held_out)
+
+    def _batch(self, scaler: Scaler, cutoffs: Cutoffs) -> Batch:
+        batch = self.model.scored_batch(scaler, self.panel, cutoffs, self.held_out)
+        return batch._replace(unit=torch.from_numpy(self._spreads[cutoffs.series, None]))
+
+    def batches(self, scaler: Scaler, rng: np.random.Generator, sparing: bool) -> Iterator[Batch]:
+        """A batch for each step, without end. If `sparing`, the spared rows do not count."""
+        panel = self.panel
+        size = self.model.training_batch_size(len(panel))
+        # Cutting and scaling small batches costs mostly overhead, so several steps share it.
+        values = size * self.series_a_window * len(panel.names) * panel.margin
+        steps = max(1, min(MOST_STEPS_AT_ONCE, VALUES_AT_ONCE // values))
+        for drawn in sampling.shuffled(self.windows, size * steps, rng):
+            cutoffs = sampling.locate(panel, drawn)
+            batch = self._batch(scaler, cutoffs)
+            if sparing:
+                batch.weight.masked_fill_(calibration.spared(panel, cutoffs, self.held_out), 0)
+            yield from batch.split(size)
+
+    def spared_batches(self, scaler: Scaler, rng: np.random.Generator) -> Iterator[Batch]:
+        """A sample of windows in which only the spared rows count."""
+        panel = self.panel
+        wanted = max(SPARED_WINDOWS // self.series_a_window, 16)
+        drawn = rng.choice(self.windows, min(calibration.EVERY * wanted, len(self.windows)), False)
+        spared = calibration.spared(panel, sampling.locate(panel, drawn), self.held_out)
+        # If no window has a spared row, one stays so that there is a batch.
+        useful = spared.flatten(1).any(1).numpy() | (drawn == drawn[0])
+        drawn, spared = drawn[useful][:wanted], spared[useful][:wanted]
+        size = self.model.inference_batch_size(len(panel))
+        for start in range(0, len(drawn), size):
+            batch = self._batch(scaler, sampling.locate(panel, drawn[start : start + size]))
+            batch.weight.mul_(spared[start : start + size])
+            yield batch
