@@ -125,6 +125,27 @@ def fields(rows):
     return [markdown(errors), markdown(pd.concat(intervals, axis=1), 2)]
 
 
+def chronos(rows):
+    mean = rows.mean(numeric_only=True).to_frame().T.assign(market="mean")
+    return [markdown(pd.concat([rows, mean]).round({"ms_a_window": 0}))]
+
+
+def kinds(rows):
+    point, quantile = (rows[rows["loss"] == loss] for loss in ("MAE", "MQLoss"))
+    table = pivot(point, "field", "model", "mae")
+    best_peer = table.drop(columns="TimeXer").min(axis=1)
+    table["against the best"] = (table["TimeXer"] / best_peer - 1).map("{:+.1%}".format)
+    table["coverage"] = quantile.set_index("field")["coverage"].map("{:.2f}".format)
+    return [markdown(table)]
+
+
+def little(rows):
+    return [
+        markdown(pivot(rows, "model", "field", "coverage"), 2),
+        markdown(pivot(rows, "model", "field", "quantile_loss")),
+    ]
+
+
 def long(rows):
     keys = ["setting", "model"]
     whole = rows[rows.groupby([*keys, "name"])["h"].transform("size") == 4]
@@ -167,6 +188,9 @@ def as_measured(rows):
 RENDER = {
     "epf": epf,
     "fields": fields,
+    "chronos": chronos,
+    "kinds": kinds,
+    "little": little,
     "long": long,
     "pretraining": pretraining,
     "robustness": robustness,

@@ -1,9 +1,12 @@
 """Time and memory on generated data. Peers are timed in the same process, turn by turn."""
 
+import ctypes
 import re
 import tempfile
 import time
+from functools import partial
 from pathlib import Path
+from unittest.mock import patch
 
 import numpy as np
 import pandas as pd
@@ -117,30 +120,35 @@ def step(_, family, width, series):
     return {"ours_ms": 1000 * ours, "peer_ms": 1000 * peer}
 
 
-def inference(_, work, family, width):
-    df = generated(1, 12_000 if work == "backtest" else 2000)
+def inference(_, work, series, family, width):
+    """The whole call, and the part of it that the host spends in the model."""
+    df = generated(series, 10_000 // series + 500 if work == "backtest" else 2000)
     forecasters = [NeuralForecast([model], freq=1) for model in pair(family, width, 1, 1)]
 
-    def call(nf):
-        return (
-            nf.cross_validation(df, n_windows=10_000, use_fitted=True)
-            if work == "backtest"
-            else nf.predict()
-        )
+    def milliseconds(nf):
+        model, inside = nf.models[0], []
+
+        def predict(*arguments, **keywords):
+            start = time.perf_counter()
+            forecasts = type(model).predict(model, *arguments, **keywords)
+            inside.append(time.perf_counter() - start)
+            return forecasts
+
+        backtest = partial(nf.cross_validation, df, n_windows=10_000 // series, use_fitted=True)
+        with patch.object(model, "predict", predict):
+            return 1000 * timed(backtest if work == "backtest" else nf.predict), 1000 * sum(inside)
 
     for nf in forecasters:
         nf.fit(df)
         nf.predict()
-    rounds = [
-        [timed(lambda nf=nf: call(nf)) for nf in forecasters]
-        for _ in range(2 if work == "backtest" else 30)
-    ]
-    ours, peer = np.min(rounds, 0)
-    return {"ours_ms": 1000 * ours, "peer_ms": 1000 * peer}
+    rounds = [list(map(milliseconds, forecasters)) for _ in range(2 if work == "backtest" else 30)]
+    (ours, in_ours), (peer, in_peer) = np.min(rounds, 0)
+    return {"ours_ms": ours, "peer_ms": peer, "in_our_model_ms": in_ours, "in_peer_ms": in_peer}
 
 
 def with_memory(work):
     """Seconds, and how far the peak of memory rose above what was in use before (Linux only)."""
+    ctypes.CDLL(None).malloc_trim(0)  # or memory that earlier work freed would be had for nothing
     Path("/proc/self/clear_refs").write_text("5")
     before = _peak_mb()
     return {"seconds": timed(work), "extra_mb": _peak_mb() - before}
@@ -224,8 +232,9 @@ TABLES = {
     "inference": _table(
         "A warm predict and a backtest of 10,000 windows, at equal size",
         [
-            *grid(work=["predict", "backtest"], family=["TimeXer"], width=[64, 256]),
-            *grid(work=["predict", "backtest"], family=["PatchTST"], width=[16, 64]),
+            *grid(work=["predict", "backtest"], series=[1], family=["TimeXer"], width=[64, 256]),
+            *grid(work=["predict", "backtest"], series=[1], family=["PatchTST"], width=[16, 64]),
+            *grid(work=["backtest"], series=[500], family=["PatchTST"], width=[16, 64]),
         ],
         inference,
     ),

@@ -5,6 +5,7 @@ import pytest
 from neuralforecast import NeuralForecast
 from neuralforecast.losses import pytorch as host
 
+from nf_timexer import TimeXer
 from tests.helpers import MODES, H, assert_same, differs, fit, frame, noise, split, values, waves
 
 TIMEXER = MODES[0]
@@ -80,6 +81,19 @@ def test_a_second_fit_on_the_same_rows_keeps_the_width():
     nf = fit(TIMEXER.small(loss=host.MQLoss(level=[80]), input_size=32), counts(3, 150, 0))
     nf.fit(counts(3, 150, 0))
     assert 0.7 < coverage(nf, 3) < 0.9
+
+
+def test_only_a_model_that_forecasts_the_same_inherits_the_widening():
+    source = fit(TIMEXER.small(loss=host.MQLoss(level=[80])), counts(3, 100, 0)).models[0]
+    assert TimeXer.from_pretrained(source, max_steps=5).widening == source.widening > 0
+    with pytest.warns(UserWarning, match="head"):
+        assert TimeXer.from_pretrained(source, input_size=40).widening == 0
+
+
+def test_ample_data_is_not_widened():
+    nf = fit(TIMEXER.small(loss=host.MQLoss(level=[80]), input_size=32), counts(3, 10_000, 0))
+    assert nf.models[0].widening == 0
+    assert 0.75 < coverage(nf, 3) < 0.85
 
 
 def test_the_spared_rows_train_in_the_end():

@@ -20,6 +20,9 @@ from nf_timexer._host.scaling import Batch
 BLOCKS, EVERY, SPARED_STEPS, LEAST_STEPS = 10, 5, 0.4, 100
 # In standard deviations of a window.
 WIDENINGS = [0.0, *np.geomspace(0.005, 5, 90)]
+# Errors do fall a little after they are noted. That explains a widening under both of these: in
+# the same unit, and as a share of the width.
+SLIGHT, SLIGHT_SHARE = 0.05, 0.3
 
 
 def sparing_steps(loss: Any, steps: int) -> int:
@@ -76,7 +79,9 @@ class Calibration:
         if self.errors is not None:  # or else the fit stopped early, and the rows are still spared
             intervals = intervals._replace(errors=self.errors)
         wide_enough = [w for w in WIDENINGS if intervals.width(w) >= self.least_width]
-        return min(wide_enough or WIDENINGS[-1:], key=intervals.pinball)
+        best = min(wide_enough or WIDENINGS[-1:], key=intervals.pinball)
+        slight = best < SLIGHT and intervals.width(best) < (1 + SLIGHT_SHARE) * intervals.width(0)
+        return 0.0 if slight else best
 
     @torch.no_grad()
     def _forecast(self) -> Intervals:

@@ -15,7 +15,7 @@ SHARED_ARGUMENTS = """\
             scale still return in the forecast.
         loss: Any loss of `neuralforecast.losses.pytorch`. MAE by default.
         valid_loss: The loss that picks the best weights. By default `loss`.
-        max_steps: Training steps. By default four passes over the data, from 1,000 to 2,500 steps.
+        max_steps: Training steps. By default from 300 to 2,500, by the size of the data.
         learning_rate: The peak rate. It warms up and decays, and the weights are averaged.
         num_lr_decays: If above 0, halve a constant rate this many times instead.
         early_stop_patience_steps: If above 0, stop after this many checks without a gain.

@@ -29,10 +29,12 @@ def carry_weights(source: Any, target: Any) -> tuple[list[str], list[str]]:
     if _outputs(source) == _outputs(target):
         weights = {name: p for name, p in source.loss.named_parameters() if p.requires_grad}
         target.loss.load_state_dict(weights, strict=False)
-        target.widening.clamp_(min=source.widening)
+    lost = [name for name in old if name not in kept]
     if "head.weight" in kept:
         target.trained_lookback.clamp_(min=source.trained_lookback)
-    return kept, [name for name in old if name not in kept]
+    same_forecasts = not lost and old.keys() == new.keys()
+    target.widening.copy_(source.widening * same_forecasts)
+    return kept, lost
 
 
 def warm_start(source: Any, target: Any, freeze_encoder: bool) -> None:
