@@ -40,9 +40,8 @@ def short_series(rng):
     """3,000 monthly series of four years, each with its own size, growth and season."""
     month, each = np.arange(48), (3000, 1)
     season = rng.uniform(0, 0.3, each) * np.sin(2 * np.pi * (month / 12 + rng.random(each)))
-    level = rng.normal(4, 1, each) + rng.normal(rng.normal(0, 0.01, each), 0.03, (3000, 48)).cumsum(
-        1
-    )
+    size = rng.normal(4, 1, each)
+    level = size + rng.normal(rng.normal(0, 0.01, each), 0.03, (3000, 48)).cumsum(1)
     return _task(6, np.exp(level + season + rng.normal(0, 0.06, (3000, 48))))
 
 

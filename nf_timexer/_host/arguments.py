@@ -21,7 +21,6 @@ from nf_timexer.layers.encoder import EncoderSize
 TRAINER_ARGUMENTS = frozenset(inspect.signature(pl.Trainer).parameters) - {"max_epochs"}
 PRECISIONS = ("32", "32-true", "bf16", "bf16-mixed", "16", "16-mixed", "None")
 RESERVED_COLUMNS = ("available_mask", "sample_weight")
-
 LOADER_KEYWORDS = inspect.signature(DataLoader).parameters.keys()
 
 

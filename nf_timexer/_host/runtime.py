@@ -27,9 +27,8 @@ def seeded(seed: int) -> Iterator[None]:
     try:
         with torch.random.fork_rng(devices):
             # `torch.manual_seed` formats a stack trace for each kind of device that is not there.
-            (torch if torch.accelerator.is_available() else torch.default_generator).manual_seed(
-                seed
-            )
+            generators = torch if torch.accelerator.is_available() else torch.default_generator
+            generators.manual_seed(seed)
             yield
     finally:
         random.setstate(python_state)

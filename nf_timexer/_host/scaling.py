@@ -74,9 +74,8 @@ class Scaler:
         if history is None or scale.all():
             return loc, scale
         # A flat or empty look-back says nothing of scale: the series' earlier rows stand in.
-        long_loc, long_scale = torch.from_numpy(history(scale[..., 0].numpy() == 0)).float()[
-            ..., None
-        ]
+        earlier = history(scale[..., 0].numpy() == 0)
+        long_loc, long_scale = torch.from_numpy(earlier).float()[..., None]
         empty = past.isnan().all(-1, keepdim=True)
         loc = torch.where(empty, long_loc.nan_to_num(fitted_loc.item()), loc)
         return loc, torch.where(scale == 0, long_scale.nan_to_num(fitted_scale.item()), scale)
@@ -109,9 +108,8 @@ class Scaler:
         numeric = self.layout.static_numeric
         mean, spread = self.statistics[:, 1 + len(self.layout.temporal) :][:, :numeric]
         numbers, codes = static[..., :numeric], static[..., numeric:]
-        return torch.cat(
-            [standardise(numbers, mean, spread), (codes > 0).float()], -1
-        ), codes.long()
+        scaled = torch.cat([standardise(numbers, mean, spread), (codes > 0).float()], -1)
+        return scaled, codes.long()
 
 
 def _keep_last(values: Tensor, steps: int, total: int) -> Tensor:
