@@ -91,6 +91,30 @@ def test_dropout_drops_its_share_and_keeps_the_mean(rate):
     assert dropped.mean() == pytest.approx(1, abs=0.01)
 
 
+def test_dropout_masks_are_unrelated_to_each_other_and_follow_the_seed():
+    def mask(seed):
+        torch.manual_seed(seed)
+        return kernels.Dropout(0.5)(torch.ones(4000, 64))
+
+    first, second = mask(0), mask(1)
+    assert first.equal(mask(0))
+    others = [second, first.roll(1, 0), first.roll(2, 0), first.roll(1, 1)]
+    correlations = torch.stack([first, *others]).flatten(1).corrcoef()[0, 1:]
+    assert correlations.abs().max() < 0.02
+
+
+@pytest.mark.parametrize("width", [16, 64])
+@pytest.mark.parametrize(("size", "serves"), [(1, True), (3, True), (100, False)])
+def test_attention_for_forecasts_is_that_for_training(width, size, serves):
+    torch.manual_seed(0)
+    layer, tokens = attention.SelfAttention(width, 4), size * torch.randn(30, 2, 11, width)
+    in_training = layer(tokens)
+    with torch.no_grad():
+        torch.testing.assert_close(layer(tokens), in_training, atol=1e-5 * size, rtol=1e-4)
+        projected = layer.project(tokens).view(60, 11, 3, 4, -1)
+        assert (kernels.attention_by_head(projected, layer.scale) is not None) == serves
+
+
 def test_fused_attention_is_the_explicit_one(monkeypatch):
     layer, tokens = attention.SelfAttention(16, 4), torch.randn(2, 3, 9, 16)
     explicit = layer(tokens)

@@ -30,7 +30,7 @@ def training_windows(panel: Panel, rules: WindowRules) -> np.ndarray:
     # Several arrays have an entry for every row, so they take the host's 32 bits.
     starts, ends = panel.starts.astype(np.int32), panel.ends.astype(np.int32)
     longest = int((ends - starts).max())
-    rows = np.arange(len(usable), dtype=np.int32)
+    rows: np.ndarray = np.arange(len(usable), dtype=np.int32)
     position = rows - panel.per_row(ends - longest)  # series are aligned at their ends
     if layout.joint:
         counts, series = np.bincount(position[usable], minlength=longest), len(panel)

@@ -4,7 +4,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from nf_timexer.layers.kernels import Dropout, Linear
+from nf_timexer.layers.kernels import Dropout, Linear, attention_by_head
 
 # On a CPU the fused kernel only overtakes two matrix products at about this many tokens.
 FUSED_FROM_TOKENS = 96
@@ -40,23 +40,30 @@ class SelfAttention(nn.Module):
         With `earlier_scores`, the last entry is added to this layer's scores and the sum is
         appended: residual attention (arXiv 2012.11747).
         """
-        projected = self.project(tokens).view(
-            -1, tokens.shape[-2], 3, self.heads, tokens.shape[-1] // self.heads
-        )
-        projected = projected.permute(2, 0, 3, 1, 4)
-        small = tokens.is_cpu and (tokens.shape[-2] < FUSED_FROM_TOKENS)
-        if small or earlier_scores is not None or self.weights.watched:
-            query, key, value = projected.contiguous()
-            scores = (query * self.scale) @ key.mT
-            if earlier_scores is not None:
-                scores = scores + earlier_scores[-1] if earlier_scores else scores
-                earlier_scores.append(scores)
-            mixed = self.dropout(self.weights(scores)) @ value
-        else:
-            dropout = self.dropout.p * self.training
-            query, key, value = projected
+        count, width = tokens.shape[-2:]
+        projected = self.project(tokens).view(-1, count, 3, self.heads, width // self.heads)
+        dropout = self.dropout.p * self.training
+        if earlier_scores is not None or self.weights.watched:
+            mixed = self._spelt_out(projected, earlier_scores)
+        elif not tokens.is_cpu or count >= FUSED_FROM_TOKENS:
+            query, key, value = projected.permute(2, 0, 3, 1, 4)
             mixed = F.scaled_dot_product_attention(query, key, value, dropout_p=dropout)
-        return self.output(mixed.transpose(1, 2).reshape(tokens.shape))
+            mixed = mixed.transpose(1, 2)
+        else:
+            quick = None if dropout else attention_by_head(projected, self.scale)
+            mixed = self._spelt_out(projected) if quick is None else quick
+        return self.output(mixed.reshape(tokens.shape))
+
+    def _spelt_out(self, projected: Tensor, earlier_scores: list[Tensor] | None = None) -> Tensor:
+        """`B M 3 H d` to `B M H d`."""
+        batch = (len(projected), self.heads)
+        query, key, value = projected.permute(2, 0, 3, 1, 4).flatten(1, 2)
+        scores = (query * self.scale).bmm(key.mT).unflatten(0, batch)
+        if earlier_scores is not None:
+            scores = scores + earlier_scores[-1] if earlier_scores else scores
+            earlier_scores.append(scores)
+        weights = self.dropout(self.weights(scores))
+        return weights.flatten(0, 1).bmm(value).unflatten(0, batch).transpose(1, 2)
 
 
 class CrossAttention(nn.Module):

@@ -1,5 +1,7 @@
-"""Drop-in `Linear` and `Dropout` that take quicker routes on a CPU."""
+"""Quicker routes on a CPU for linear maps, dropout and attention."""
 
+import math
+from functools import lru_cache
 from typing import Any
 
 import torch
@@ -10,6 +12,10 @@ from torch.nn import functional as F
 ONEDNN = torch.backends.mkldnn.is_available() and "AVX" in torch.backends.cpu.get_cpu_capability()
 # Under this many multiplications, calling oneDNN costs more than it saves.
 ONEDNN_FROM = 2_000_000
+# A dropout mask is pieced together from runs of a ring, which is small enough to stay in cache.
+RING, RUN = 2**16, 128
+# Under this many tokens in a batch, a loop over the heads costs more than it saves.
+BY_HEAD_FROM = 512
 
 
 def _product(x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
@@ -46,7 +52,7 @@ def _weight_gradient(inputs: Tensor, outputs: Tensor) -> Tensor:
 
 def linear(x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
     """`torch.nn.functional.linear`."""
-    large = x.numel() * len(weight) >= ONEDNN_FROM and min(weight.shape) >= 32
+    large = x.numel() * len(weight) >= ONEDNN_FROM and min(weight.shape) >= 16
     plain = x.is_cpu and x.dtype == torch.float32 and not torch.is_autocast_enabled("cpu")
     if large and plain and ONEDNN and torch.backends.mkldnn.enabled:
         return _OneDnnLinear.apply(x, weight, bias)
@@ -58,16 +64,45 @@ class Linear(nn.Linear):
         return linear(x, self.weight, self.bias)
 
 
+@lru_cache(maxsize=16)
+def _mask_runs(rate: float) -> Tensor:
+    """Every run of `RUN` values in a ring of ready-made ones, of which `rate` are 0."""
+    order = torch.randperm(RING, generator=torch.Generator().manual_seed(0))
+    ring = (order >= rate * RING) / (1 - rate)
+    return torch.cat([ring, ring[: RUN - 1]]).unfold(0, RUN, 1)
+
+
 class Dropout(nn.Dropout):
-    """Dropout that cuts four masks from each random draw, which is most of the cost on a CPU."""
+    """Dropout that draws once for a run of values, since draws are most of the cost on a CPU."""
 
     def forward(self, x: Tensor) -> Tensor:
         if not self.training or self.p == 0:
             return x
         if not x.is_cpu:
             return F.dropout(x, self.p)
-        draws = torch.empty(-(-x.numel() // 4), dtype=torch.int64).random_(-(2**63), None)
-        noise = draws.view(torch.int16)[: x.numel()].view(x.shape)
-        # Comparing straight into floats skips a slow cast from booleans.
-        keep = noise.float().ge_(round(self.p * 2**16) - 2**15)
-        return x * keep.mul_(1 / (1 - self.p)).to(x.dtype)
+        mask = _mask_runs(self.p).index_select(0, torch.randint(RING, (-(-x.numel() // RUN),)))
+        return x * mask.view(-1)[: x.numel()].view(x.shape).to(x.dtype)
+
+
+def attention_by_head(projected: Tensor, scale: float) -> Tensor | None:
+    """Attention from `B M 3 H d` to `B M H d` for forecasting, or None where it does not serve.
+
+    Each head is multiplied where it lies, without a copy. Softmax skips its search for the largest
+    score, and uses powers of 2, which torch computes several times faster than those of e.
+    """
+    batch, count, _, _, width = projected.shape
+    if projected.requires_grad or projected.dtype != torch.float32 or batch * count < BY_HEAD_FROM:
+        return None
+    mixed = torch.empty_like(projected[:, :, 0])
+    powers = projected.new_empty(batch, count, count)
+    for head, output in zip(projected.unbind(3), mixed.unbind(2), strict=True):
+        query, key, value = head.unbind(2)
+        powers.baddbmm_(query, key.mT, beta=0, alpha=scale / math.log(2)).exp2_()
+        totals = powers.sum(-1, keepdim=True)
+        least, most = totals.aminmax()
+        if not 1e-25 < least <= most < 1e25:
+            return None  # too near the ends of float32's range
+        # MKL is slow to write rows of only a few values.
+        weighted = value.mT.bmm(powers.mT).mT if width < 8 else powers.bmm(value)
+        torch.div(weighted, totals, out=output)
+    return mixed
