@@ -1,4 +1,4 @@
-"""Forecast errors on real data."""
+"""Forecast errors on real data with covariates."""
 
 from dataclasses import replace
 
@@ -8,10 +8,8 @@ from neuralforecast.losses.pytorch import MQLoss
 from benchmarks import tasks
 from benchmarks.contenders import LADDER, MEANS, build
 from benchmarks.harness import Table, grid
-from nf_timexer import PatchTSTx, pretrain
-from nf_timexer.datasets import EPF_MARKETS, ETT_NAMES
+from nf_timexer.datasets import EPF_MARKETS
 
-HORIZONS = [96, 192, 336, 720]
 SEEDS = [1, 2, 3]
 
 
@@ -53,39 +51,6 @@ def fields(data, loss, model, field, seed):
     return backtest(tasks.FIELDS[field](data), loss, model, random_seed=seed)
 
 
-def _validated(task, model):
-    """Fit, keeping the weights that are best on the validation rows, and score the test rows."""
-    nf, seconds = task.fit(model, task.train + task.validation, task.validation)
-    best = min(loss for _, loss in nf.models[0].valid_trajectories)
-    return {"fit_seconds": seconds, "validation_loss": best, **task.errors(nf, "test")}
-
-
-def long_horizon(data, setting, model, name, h):
-    task = tasks.long_horizon(data, name, "OT" if setting == "OT" else None)
-    input_size = {"look-back 336": 336, "look-back 104": 104}.get(setting, 96)
-    # The larger sets get fewer steps and checks than their defaults, to keep the table short.
-    shorter = {"max_steps": 1000, "val_check_steps": 250} if task.length > 20_000 else {}
-    return _validated(task, build(model, task, h=h, input_size=input_size, **shorter))
-
-
-def pretraining(data, target, share, method, seed):
-    """1,000 steps in all, whichever way they are spent."""
-    task = tasks.long_horizon(data, target)
-    first = int(task.train * (1 - share))
-    # The validation and test rows stay as they are; the training rows start later.
-    df = task.df[task.df["ds"] >= first]
-    task = replace(task, df=df.assign(ds=df["ds"] - first), train=task.train - first)
-    steps = {"max_steps": 1000, "val_check_steps": 250 if target == "Weather" else 100}
-    model = build("PatchTSTx", task, h=96, input_size=336, random_seed=seed, **steps)
-    if method == "from scratch":
-        return _validated(task, model)
-    source = tasks.long_horizon(data, "ETTm2") if "ETTm2" in method else task
-    pretrain(model, source.until(source.train), 1, max_steps=500, val_size=0)
-    return _validated(
-        task, PatchTSTx.from_pretrained(model, max_steps=500, freeze_encoder="probe" in method)
-    )
-
-
 def robustness(data, covariates, market):
     task = tasks.epf(
         data, market, None if covariates == "none" else "futr" if "ahead" in covariates else "hist"
@@ -108,7 +73,6 @@ def robustness(data, covariates, market):
 
 OURS = ["TimeXer", "PatchTSTx", "Gateformer"]
 FIELD_PEERS = ["NHITS, standard", "TiDE, standard", "XLinear", "XLinear, standard"]
-WIDE = [*ETT_NAMES, "Weather"]
 
 TABLES = {
     "epf": Table(
@@ -148,53 +112,6 @@ TABLES = {
             *grid(loss=["MQLoss"], model=[*OURS, "NHITS, standard"], field=tasks.FIELDS, seed=[1]),
         ],
         fields,
-    ),
-    "long": Table(
-        "ETT and Weather at horizons 96 to 720",
-        [
-            *grid(
-                setting=["look-back 96"],
-                model=["TimeXer, joint", "Gateformer"],
-                name=WIDE,
-                h=HORIZONS,
-            ),
-            *grid(
-                setting=["look-back 96"],
-                model=["PatchTSTx", "PatchTSTx, joint"],
-                name=["ETTh1", "ETTh2", "ETTm1", "Weather"],
-                h=[96],
-            ),
-            *grid(setting=["OT"], model=["TimeXer"], name=ETT_NAMES, h=HORIZONS),
-            *grid(
-                setting=["look-back 336"],
-                model=["PatchTSTx"],
-                name=["ETTh1", "Weather"],
-                h=HORIZONS,
-            ),
-            *grid(
-                setting=["look-back 336"],
-                model=["PatchTSTx", "built-in PatchTST"],
-                name=["ETTh2"],
-                h=[96],
-            ),
-            *grid(
-                setting=["look-back 104"],
-                model=["PatchTSTx", "built-in PatchTST"],
-                name=["Illness"],
-                h=[24],
-            ),
-        ],
-        long_horizon,
-    ),
-    "pretraining": Table(
-        "Pretraining against training from scratch, at equal steps",
-        grid(
-            target=["ETTh1", "Weather"],
-            share=[1.0, 0.05],
-            method=["from scratch", "fine-tune", "probe", "fine-tune from ETTm2"],
-            seed=[1],
-        ),
-        pretraining,
     ),
     "robustness": Table(
         "Useless and missing covariates, and look-backs varied apart",

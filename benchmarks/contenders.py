@@ -13,7 +13,7 @@ NHITS = partial(builtin.NHITS, windows_batch_size=256)
 
 LADDER = {
     f"TimeXer, {steps} steps": partial(TimeXer, max_steps=steps)
-    for steps in (25, 50, 100, 200, 400, 600, 1000, 1400)
+    for steps in (25, 50, 100, 200, 400, 600, 1000, 1200, 1400)
 }
 # Chosen on the validation rows of EPF.
 TUNED = {"scaler_type": "robust", "covariate_dropout": 0.1, "max_steps": 4000}

@@ -1,3 +1,4 @@
-from benchmarks import accuracy, pretrained, search, speed, travel
+from benchmarks import accuracy, horizons, pretrained, search, speed, travel
 
-TABLES = accuracy.TABLES | pretrained.TABLES | travel.TABLES | search.TABLES | speed.TABLES
+MODULES = (accuracy, pretrained, travel, horizons, search, speed)
+TABLES = {name: table for module in MODULES for name, table in module.TABLES.items()}
