@@ -79,13 +79,10 @@ TABLES = {
         "Electricity prices, and the time to reach each peer's validation error",
         [
             *grid(covariates=["hist", "futr"], model=["TimeXer"], market=EPF_MARKETS, seed=SEEDS),
+            *grid(covariates=["futr"], model=OURS[1:], market=EPF_MARKETS, seed=SEEDS),
             *grid(
-                covariates=["futr"],
-                model=[*OURS[1:], "TimeXer, tuned"],
-                market=EPF_MARKETS,
-                seed=SEEDS,
+                covariates=["futr"], model=["TimeXer, tuned", *MEANS], market=EPF_MARKETS, seed=[1]
             ),
-            *grid(covariates=["futr"], model=MEANS, market=EPF_MARKETS, seed=[1]),
             *grid(
                 covariates=["hist", "futr"],
                 model=LADDER,

@@ -13,7 +13,7 @@ from nf_timexer.datasets import ETT_NAMES
 HORIZONS = [96, 192, 336, 720]
 WIDE = [*ETT_NAMES, "Weather"]
 
-# Chosen by MSE on validation rows, for the data sets where the defaults are behind the paper.
+# Chosen by MSE on validation rows; on ETTh, Gateformer takes the settings chosen for TimeXer.
 HUBER = {"loss": HuberLoss(0.5), "valid_loss": MSE()}
 WIDER = HUBER | {"hidden_size": 128}
 HOURLY = WIDER | {"learning_rate": 1e-3, "dropout": 0.1, "max_steps": 600}

@@ -240,7 +240,7 @@ TABLES = {
     ),
     "panel": _table(
         "A fit on 500 series against the host's stock loop",
-        grid(loop=["ours", "stock, 32 series a step", "stock, 500 series a step"]),
+        grid(loop=["ours", "stock, 32 series a step"]),
         panel,
     ),
     "growth": _table(
