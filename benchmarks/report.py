@@ -173,6 +173,11 @@ def against_peer(rows):
     return [markdown(rows, 2)]
 
 
+def inference(rows):
+    in_model = rows.pop("in_peer_ms") / rows.pop("in_our_model_ms")
+    return against_peer(rows.assign(**{"times faster in the model": in_model}))
+
+
 def step(rows):
     ratios = (rows["peer_ms"] / rows["ours_ms"])[rows["family"] != "Gateformer"]
     return [
@@ -195,7 +200,7 @@ RENDER = {
     "pretraining": pretraining,
     "robustness": robustness,
     "step": step,
-    "inference": against_peer,
+    "inference": inference,
 }
 
 
