@@ -13,8 +13,9 @@ from nf_timexer.datasets import ETT_NAMES
 HORIZONS = [96, 192, 336, 720]
 WIDE = [*ETT_NAMES, "Weather"]
 
-# Chosen by MSE on validation rows; on ETTh, Gateformer takes the settings chosen for TimeXer.
-HUBER = {"loss": HuberLoss(0.5), "valid_loss": MSE()}
+# Chosen by MSE on validation rows.
+BY_MSE = {"valid_loss": MSE()}
+HUBER = BY_MSE | {"loss": HuberLoss(0.5)}
 WIDER = HUBER | {"hidden_size": 128}
 HOURLY = WIDER | {"learning_rate": 1e-3, "dropout": 0.1, "max_steps": 600}
 GENTLE = {"learning_rate": 3e-4, "dropout": 0.1, "covariate_dropout": 0.7, "max_steps": 300}
@@ -22,9 +23,11 @@ TUNED = {
     ("TimeXer, joint", "ETTh1"): HOURLY,
     ("TimeXer, joint", "ETTh2"): HOURLY,
     ("TimeXer, joint", "Weather"): WIDER | {"learning_rate": 2e-3, "max_steps": 2500},
-    ("Gateformer", "ETTh1"): HOURLY,
-    ("Gateformer", "ETTh2"): HOURLY,
-    ("Gateformer", "Weather"): HUBER | {"dropout": 0.0, "patch_len": 8, "max_steps": 3000},
+    ("Gateformer", "ETTh1"): BY_MSE | {"max_steps": 600},
+    ("Gateformer", "ETTh2"): BY_MSE | {"max_steps": 600},
+    ("Gateformer", "ETTm1"): HUBER | {"max_steps": 2000},
+    ("Gateformer", "ETTm2"): BY_MSE,
+    ("Gateformer", "Weather"): HUBER | {"dropout": 0.0, "max_steps": 2000},
     ("TimeXer", "ETTh1"): GENTLE | {"loss": MSE()},
 }
 
@@ -43,6 +46,8 @@ def long_horizon(data, setting, model, name, h):
     settings = {"max_steps": 1000, "val_check_steps": 250} if task.length > 20_000 else {}
     model, tuned, _ = model.partition(", tuned")
     settings |= TUNED[model, name] if tuned else {}
+    if tuned and model == "Gateformer":
+        task = task.with_time_of_day().with_identities()
     return _validated(task, build(model, task, h=h, input_size=input_size, **settings))
 
 

@@ -24,6 +24,7 @@ class Task:
     validation: int
     arguments: dict = field(default_factory=dict)
     static: pd.DataFrame | None = None
+    share_of_day: np.ndarray | None = None  # at each time
 
     @property
     def length(self):
@@ -42,6 +43,39 @@ class Task:
         groups, ids = self.until(self.train).groupby("unique_id")[columns], self.df["unique_id"]
         mean, deviation = (x.loc[ids].to_numpy() for x in (groups.mean(), groups.std(ddof=0)))
         return replace(self, df=self.df.assign(**((self.df[columns] - mean) / deviation)))
+
+    def with_covariates(self, kind, **columns):
+        """With more covariates of a kind, "hist" or "futr"."""
+        key = f"{kind}_exog_list"
+        arguments = self.arguments | {key: [*self.arguments.get(key, []), *columns]}
+        return replace(self, df=self.df.assign(**columns), arguments=arguments)
+
+    def with_categories(self, **cardinalities):
+        """With these covariates, its only categorical ones, declared as such."""
+        declared = {
+            "cat_exog_list": list(cardinalities),
+            "categorical_cardinalities": cardinalities,
+        }
+        return replace(self, arguments=self.arguments | declared)
+
+    def with_calendar(self):
+        """With the hour and the day of the week of hourly series."""
+        day, hour = divmod(self.df["ds"], 24)
+        task = self.with_covariates("futr", hour=hour, weekday=day % 7)
+        return task.with_categories(hour=24, weekday=7)
+
+    def with_time_of_day(self):
+        """As a historic covariate: a future one says no more, and adds tokens over the horizon."""
+        angle = 2 * np.pi * self.share_of_day[self.df["ds"]]
+        return self.with_covariates("hist", day_sine=np.sin(angle), day_cosine=np.cos(angle))
+
+    def with_identities(self):
+        """With each series' id as a static category."""
+        ids = np.sort(self.df["unique_id"].unique())
+        # The host's own codes, 1 to n, which `forecasts` passes on as they are.
+        static = pd.DataFrame({"unique_id": ids, "identity": 1 + np.arange(len(ids))})
+        arguments = self.arguments | {"stat_exog_list": ["identity"]}
+        return replace(self, static=static, arguments=arguments).with_categories(identity=len(ids))
 
     def fit(self, model, end=None, val_size=0):
         """The fitted `NeuralForecast`, and the seconds that it took."""
@@ -101,6 +135,9 @@ def long_horizon(data, name, target=None):
         wide = datasets.load_ett(name, data and data / "ett").pivot(
             index="ds", columns="unique_id", values="y"
         )
+        wide = wide.reset_index()
+    dates = pd.to_datetime(wide.iloc[:, 0])
+    share_of_day = ((dates - dates.dt.normalize()) / pd.Timedelta(days=1)).to_numpy()
     wide = (
         wide.select_dtypes("number")
         .reset_index(drop=True)
@@ -113,10 +150,11 @@ def long_horizon(data, name, target=None):
         else wide.melt("ds", var_name="unique_id", value_name="y")
     )
     arguments = {"hist_exog_list": list(wide.columns.drop(["ds", target]))} if target else {}
+    rest = {"arguments": arguments, "share_of_day": share_of_day}
     if not name.startswith("ETT"):
-        return split(df, arguments=arguments).standardised()
+        return split(df, **rest).standardised()
     month = 30 * 24 * (4 if "m" in name else 1)
-    return Task(df[df["ds"] < 20 * month], 12 * month, 4 * month, arguments).standardised()
+    return Task(df[df["ds"] < 20 * month], 12 * month, 4 * month, **rest).standardised()
 
 
 def _hourly(df, future, historic, **arguments):
