@@ -14,7 +14,10 @@ SEEDS = [1, 2, 3]
 
 
 def epf(data, covariates, model, market, seed):
-    task = tasks.epf(data, market, covariates)
+    if covariates == "calendar":
+        task = tasks.epf(data, market).with_calendar()
+    else:
+        task = tasks.epf(data, market, covariates)
     fits = [task.fit(build(name, task, random_seed=seed)) for name in MEANS.get(model, [model])]
 
     def errors(part):
@@ -81,7 +84,16 @@ TABLES = {
             *grid(covariates=["hist", "futr"], model=["TimeXer"], market=EPF_MARKETS, seed=SEEDS),
             *grid(covariates=["futr"], model=OURS[1:], market=EPF_MARKETS, seed=SEEDS),
             *grid(
-                covariates=["futr"], model=["TimeXer, tuned", *MEANS], market=EPF_MARKETS, seed=[1]
+                covariates=["futr"],
+                model=["TimeXer, tuned", "mean of the three, tuned"],
+                market=EPF_MARKETS,
+                seed=[1],
+            ),
+            *grid(
+                covariates=["calendar"],
+                model=["mean of three TimeXers"],
+                market=EPF_MARKETS,
+                seed=SEEDS,
             ),
             *grid(
                 covariates=["hist", "futr"],

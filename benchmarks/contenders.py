@@ -18,12 +18,16 @@ LADDER = {
 # Chosen on the validation rows of EPF.
 TUNED = {"scaler_type": "robust", "covariate_dropout": 0.1, "max_steps": 4000}
 # These contenders average the forecasts of several.
-MEANS = {"mean of the three, tuned": ["TimeXer, tuned", "PatchTSTx, tuned", "Gateformer, tuned"]}
+MEANS = {
+    "mean of the three, tuned": ["TimeXer, tuned", "PatchTSTx, tuned", "Gateformer, tuned"],
+    "mean of three TimeXers": ["TimeXer", "TimeXer, tuned", "TimeXer, short patches"],
+}
 
 CONTENDERS = {
     "TimeXer": TimeXer,
     "TimeXer, joint": TimeXer,
     **LADDER,
+    "TimeXer, short patches": partial(TimeXer, patch_len=12, dropout=0.1, max_steps=4000),
     "PatchTSTx": PatchTSTx,
     "PatchTSTx, joint": PatchTSTx,
     "Gateformer": Gateformer,
