@@ -71,9 +71,8 @@ class Task:
 
     def with_identities(self):
         """With each series' id as a static category."""
-        ids = np.sort(self.df["unique_id"].unique())
-        # The host's own codes, 1 to n, which `forecasts` passes on as they are.
-        static = pd.DataFrame({"unique_id": ids, "identity": 1 + np.arange(len(ids))})
+        ids = self.df["unique_id"].unique()
+        static = pd.DataFrame({"unique_id": ids, "identity": ids})
         arguments = self.arguments | {"stat_exog_list": ["identity"]}
         return replace(self, static=static, arguments=arguments).with_categories(identity=len(ids))
 
@@ -90,9 +89,10 @@ class Task:
             else (self.train + self.validation, self.length)
         )
         df, model = nf._encode_categoricals(self.until(end)), nf.models[0]
+        static = None if self.static is None else nf._encode_categoricals(self.static)
         # Straight from the model: the host's frame would have 150 million rows for Weather.
         model.set_test_size(end - start)
-        forecasts = model.predict(TimeSeriesDataset.from_df(df, self.static)[0])
+        forecasts = model.predict(TimeSeriesDataset.from_df(df, static)[0])
         df = df.sort_values(["unique_id", "ds"])
         y = df["y"].where(df.get("available_mask", 1) * np.ones(len(df)) > 0).to_numpy(np.float32)
         actual = sliding_window_view(y.reshape(self.series, end)[:, start:], model.h, axis=1)
