@@ -41,7 +41,9 @@ def test_the_code_in_the_docs_runs(code, tmp_path):
     sales = datasets.load_bikes(raw=True).rename(columns={"y": "rentals", "ds": "time"})
     sales.assign(station="a").to_csv(tmp_path / "rentals.csv", index=False)
     spark_workers = "import os; os.environ['PYSPARK_PYTHON'] = sys.executable\n"
-    assert run_python(f"{spark_workers}{FEW_STEPS}{code}print('ran')", tmp_path).endswith("ran\n")
+    # One write: under DDP, the processes' `print` calls can interleave text and line ends.
+    marker = r"sys.stdout.write('ran\n')"
+    assert run_python(f"{spark_workers}{FEW_STEPS}{code}{marker}", tmp_path).endswith("ran\n")
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)
