@@ -16,7 +16,8 @@ LADDER = {
     for steps in (25, 50, 100, 200, 400, 600, 1000, 1200, 1400)
 }
 # Chosen on the validation rows of EPF.
-TUNED = {"scaler_type": "robust", "covariate_dropout": 0.1, "max_steps": 4000}
+LONGER = {"max_steps": 4000, "lookback_dropout": 0}
+TUNED = LONGER | {"scaler_type": "robust", "covariate_dropout": 0.1}
 # These contenders average the forecasts of several.
 MEANS = {
     "mean of the three, tuned": ["TimeXer, tuned", "PatchTSTx, tuned", "Gateformer, tuned"],
@@ -27,7 +28,7 @@ CONTENDERS = {
     "TimeXer": TimeXer,
     "TimeXer, joint": TimeXer,
     **LADDER,
-    "TimeXer, short patches": partial(TimeXer, patch_len=12, dropout=0.1, max_steps=4000),
+    "TimeXer, short patches": partial(TimeXer, patch_len=12, dropout=0.1, **LONGER),
     "PatchTSTx": PatchTSTx,
     "PatchTSTx, joint": PatchTSTx,
     "Gateformer": Gateformer,

@@ -9,6 +9,7 @@ from nf_timexer import TimeXer
 from tests.helpers import MODES, H, assert_same, differs, fit, frame, noise, split, values, waves
 
 TIMEXER = MODES[0]
+BY_HEART = {"input_size": 32, "max_steps": 300, "lookback_dropout": 0}
 
 
 def nudged(df, steps_back):
@@ -45,7 +46,7 @@ def coverage(nf, series):
 
 
 def test_intervals_hold_on_data_that_was_learnt_by_heart(mode):
-    model = mode.small(loss=host.MQLoss(level=[80]), input_size=32, max_steps=300)
+    model = mode.small(loss=host.MQLoss(level=[80]), **BY_HEART)
     nf = fit(model, counts(3, 150, 0))
     assert 0.72 < coverage(nf, 3) < 0.88
     nf.models[0].widening.zero_()
@@ -62,7 +63,7 @@ def test_intervals_hold_on_data_that_was_learnt_by_heart(mode):
     ids=lambda loss: getattr(loss, "distribution", type(loss).__name__),
 )
 def test_distributions_widen_and_keep_their_mean(loss):
-    nf = fit(TIMEXER.small(loss=loss, input_size=32, max_steps=300), counts(3, 150, 0))
+    nf = fit(TIMEXER.small(loss=loss, **BY_HEART), counts(3, 150, 0))
     assert 0.7 < coverage(nf, 3) < 0.9
     widened = nf.predict()["TimeXer"].to_numpy()
     nf.models[0].widening.zero_()
@@ -71,7 +72,7 @@ def test_distributions_widen_and_keep_their_mean(loss):
 
 
 def test_implicit_quantiles_widen_too():
-    nf = fit(TIMEXER.small(loss=host.IQLoss(), input_size=32, max_steps=300), counts(3, 150, 0))
+    nf = fit(TIMEXER.small(loss=host.IQLoss(), **BY_HEART), counts(3, 150, 0))
     past, future = split(counts(1000, 40, 1))
     low, high = values(nf.predict(past, quantiles=[0.1, 0.9])).T
     assert 0.7 < future["y"].between(low, high).mean() < 0.9

@@ -43,6 +43,7 @@ UNUSUAL = {
     "head_dropout": 0.15,
     "attn_dropout": 0.15,
     "covariate_dropout": 0.15,
+    "lookback_dropout": 0.15,
     "use_norm": False,
     "revin": False,
     "revin_affine": True,

@@ -54,8 +54,12 @@ class WindowData(pl.LightningDataModule):
             panel = self.source[index]
             model.check_targets(panel)
             held_out = self.rules.held_out
-            summaries.append((statistics.moments(panel, held_out), panel.longest_span(held_out)))
-            self.window_counts.append(len(self._training_set(index).windows))
+            count = len(self._training_set(index).windows)
+            self.window_counts.append(count)
+            batches = count / model.training_batch_size(len(panel))
+            summaries.append(
+                (statistics.moments(panel, held_out), panel.longest_span(held_out), batches)
+            )
         if not any(self.window_counts):
             raise ValueError(
                 f"No window can train {model!r}: one needs an observed target on each side of its "
@@ -63,11 +67,14 @@ class WindowData(pl.LightningDataModule):
                 "out fewer rows, or check available_mask, start_padding_enabled and "
                 "training_data_availability_threshold."
             )
-        moments, spans = zip(*self._of_all_ranks(summaries), strict=True)
+        moments, spans, batches_a_pass = zip(*self._of_all_ranks(summaries), strict=True)
         model.adopt_statistics(statistics.pool(moments))
         model.adopt_longest_series(max(spans))
+        trainer = model.trainer
+        drawn = trainer.max_steps * trainer.accumulate_grad_batches * trainer.world_size
+        model.adopt_passes(drawn / sum(batches_a_pass))
         self.scaler = model.window_scaler()
-        self.sparing_steps = calibration.sparing_steps(model.loss, model.trainer.max_steps)
+        self.sparing_steps = calibration.sparing_steps(model.loss, trainer.max_steps)
 
     def _of_all_ranks(self, summaries: list[Any]) -> list[Any]:
         return summaries  # every rank holds all the data

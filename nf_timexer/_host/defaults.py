@@ -26,3 +26,8 @@ def max_steps(windows: float, batch_size: int) -> int:
     """Four passes, held between 1,000 and 2,500 steps; on little data, 25 passes or 300 steps."""
     steps_a_pass = windows / batch_size
     return round(min(max(4 * steps_a_pass, 1000), 2500, max(25 * steps_a_pass, 300)))
+
+
+def lookback_dropout(passes: float) -> float:
+    """The share of the passes that come after the fourth, in tenths and at most 0.8."""
+    return min(round(1 - 4 / max(passes, 4), 1), 0.8)

@@ -11,6 +11,8 @@ SHARED_ARGUMENTS = """\
         cat_emb_dim: The width of a category's vector: a number, "fastai", "sqrt" or "half".
         exog_input_size: The covariates' look-back. By default `input_size`.
         covariate_dropout: The chance that a temporal covariate is hidden from a training window.
+        lookback_dropout: The chance that a training window loses up to 90% of its look-back, oldest
+            first. By default 0 for up to four passes over the data, rising to 0.8 with more.
         exclude_insample_y: Show the network nothing of the target but its gaps; its level and
             scale still return in the forecast.
         loss: Any loss of `neuralforecast.losses.pytorch`. MAE by default.

@@ -29,8 +29,8 @@ class TrainingSet:
     def _spreads(self) -> np.ndarray:
         return statistics.series_spreads(self.panel, self.held_out)
 
-    def _batch(self, scaler: Scaler, cutoffs: Cutoffs) -> Batch:
-        batch = self.model.scored_batch(scaler, self.panel, cutoffs, self.held_out)
+    def _batch(self, scaler: Scaler, cutoffs: Cutoffs, dropout: float = 0.0) -> Batch:
+        batch = self.model.scored_batch(scaler, self.panel, cutoffs, self.held_out, dropout)
         return batch._replace(unit=torch.from_numpy(self._spreads[cutoffs.series, None]))
 
     def batches(self, scaler: Scaler, rng: np.random.Generator, sparing: bool) -> Iterator[Batch]:
@@ -42,7 +42,7 @@ class TrainingSet:
         steps = max(1, min(MOST_STEPS_AT_ONCE, VALUES_AT_ONCE // values))
         for drawn in sampling.shuffled(self.windows, size * steps, rng):
             cutoffs = sampling.locate(panel, drawn)
-            batch = self._batch(scaler, cutoffs)
+            batch = self._batch(scaler, cutoffs, self.model.planned_lookback_dropout)
             if sparing:
                 batch.weight.masked_fill_(calibration.spared(panel, cutoffs, self.held_out), 0)
             yield from batch.split(size)

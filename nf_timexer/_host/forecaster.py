@@ -65,6 +65,7 @@ class Forecaster(Running, Reusable):
         cat_emb_dim: str | int = "fastai",
         exog_input_size: int | None = None,
         covariate_dropout: float = 0.2,
+        lookback_dropout: float | None = None,
         exclude_insample_y: bool = False,
         loss: nn.Module | None = None,
         valid_loss: nn.Module | None = None,
@@ -121,6 +122,8 @@ class Forecaster(Running, Reusable):
         arguments.one_of(CENTRES, scaler_type=scaler_type)
         arguments.alias(alias)
         arguments.fraction(covariate_dropout=covariate_dropout)
+        if lookback_dropout is not None:
+            arguments.fraction(lookback_dropout=lookback_dropout)
         if not isinstance(cat_emb_dim, str):
             arguments.whole(cat_emb_dim=cat_emb_dim)
         futr_exog_list = arguments.column_list("futr_exog_list", futr_exog_list)
@@ -185,6 +188,7 @@ class Forecaster(Running, Reusable):
         )
         self.expected_series = n_series
         self.scaler_type, self.covariate_dropout = scaler_type, covariate_dropout
+        self.lookback_dropout = lookback_dropout
         self.layout = Layout(
             h,
             input_size,

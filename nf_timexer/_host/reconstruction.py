@@ -37,7 +37,10 @@ class Reconstruction(Forecaster):
         """Rebuilding trains no head, and any step of the look-back may be hidden."""
         self.trained_lookback.zero_()
 
-    def scored_batch(self, scaler: Scaler, panel: Panel, cutoffs: Cutoffs, held_out: int) -> Batch:
+    def scored_batch(
+        self, scaler: Scaler, panel: Panel, cutoffs: Cutoffs, held_out: int, dropout: float = 0.0
+    ) -> Batch:
+        """Hidden patches take the place of look-back `dropout`."""
         rows, layout = panel.gather(cutoffs, held_out), self.layout
         validating = self.trainer.validating
         # The same patches are hidden at every check, so that checks can be compared.

@@ -27,6 +27,7 @@ from nf_timexer._host.panel import Cutoffs, Panel, rows_from_host
 from nf_timexer._host.readouts import IMPLICIT, PointReadout, readout_for
 from nf_timexer._host.sampling import WindowRules
 from nf_timexer._host.scaling import Batch, Scaler
+from nf_timexer._host.shortening import shorten
 from nf_timexer._host.statistics import refreshed
 from nf_timexer._host.training import TrainingLoop, copy_of_state
 from nf_timexer.layers.normalisation import Centre
@@ -38,6 +39,7 @@ class Running(TrainingLoop):
     layout: Layout
     centre: Centre | None
     values_a_window: int
+    lookback_dropout: float | None
 
     # What the data side asks of a model.
 
@@ -71,8 +73,18 @@ class Running(TrainingLoop):
         reach = min(max(rows - self.h, rows // 2), self.layout.lookback)
         self.trained_lookback.clamp_(min=reach)
 
-    def scored_batch(self, scaler: Scaler, panel: Panel, cutoffs: Cutoffs, held_out: int) -> Batch:
-        return scaler(panel.gather(cutoffs, held_out), partial(panel.history_statistics, cutoffs))
+    def adopt_passes(self, passes: float) -> None:
+        asked = self.lookback_dropout
+        self.planned_lookback_dropout = (
+            defaults.lookback_dropout(passes) if asked is None else asked
+        )
+
+    def scored_batch(
+        self, scaler: Scaler, panel: Panel, cutoffs: Cutoffs, held_out: int, dropout: float = 0.0
+    ) -> Batch:
+        rows = panel.gather(cutoffs, held_out)
+        shorten(rows, self.layout.lookback, dropout)
+        return scaler(rows, partial(panel.history_statistics, cutoffs))
 
     def training_batch_size(self, series: int) -> int:
         series = series if self.MULTIVARIATE else 1
@@ -154,6 +166,7 @@ class Running(TrainingLoop):
         trained = launcher._fit_distributed(distributed_config, data, self.val_size, self.test_size)
         self.load_state_dict(trained.state_dict())
         self.metrics = trained.metrics
+        self.planned_lookback_dropout = trained.planned_lookback_dropout
         self.train_trajectories += trained.train_trajectories
         self.valid_trajectories += trained.valid_trajectories
 
