@@ -27,6 +27,7 @@ MEANS = {
 CONTENDERS = {
     "TimeXer": TimeXer,
     "TimeXer, joint": TimeXer,
+    "TimeXer, whole look-backs": partial(TimeXer, lookback_dropout=0),
     **LADDER,
     "TimeXer, short patches": partial(TimeXer, patch_len=12, dropout=0.1, **LONGER),
     "PatchTSTx": PatchTSTx,

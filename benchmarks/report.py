@@ -132,7 +132,8 @@ def chronos(rows):
 
 def kinds(rows):
     point, quantile = (rows[rows["loss"] == loss] for loss in ("MAE", "MQLoss"))
-    table = pivot(point, "field", "model", "mae")
+    # Where a peer ran with several look-backs, the best counts.
+    table = point.pivot_table("mae", "field", "model", "min", sort=False)
     best_peer = table.drop(columns="TimeXer").min(axis=1)
     table["against the best"] = (table["TimeXer"] / best_peer - 1).map("{:+.1%}".format)
     table["coverage"] = quantile.set_index("field")["coverage"].map("{:.2f}".format)
@@ -195,6 +196,7 @@ RENDER = {
     "fields": fields,
     "chronos": chronos,
     "kinds": kinds,
+    "published": kinds,
     "little": little,
     "long": long,
     "pretraining": pretraining,

@@ -17,7 +17,7 @@ SMALL_FILES = {"Illness": "national_illness.csv", "Exchange": "exchange_rate.csv
 
 @dataclass(frozen=True)
 class Task:
-    """Series of one length with whole-number times from 0, and what every model is told of them."""
+    """Series with whole-number times that end together, and what every model is told of them."""
 
     df: pd.DataFrame
     train: int
@@ -93,9 +93,9 @@ class Task:
         # Straight from the model: the host's frame would have 150 million rows for Weather.
         model.set_test_size(end - start)
         forecasts = model.predict(TimeSeriesDataset.from_df(df, static)[0])
-        df = df.sort_values(["unique_id", "ds"])
+        df = df[df["ds"] >= start].sort_values(["unique_id", "ds"])
         y = df["y"].where(df.get("available_mask", 1) * np.ones(len(df)) > 0).to_numpy(np.float32)
-        actual = sliding_window_view(y.reshape(self.series, end)[:, start:], model.h, axis=1)
+        actual = sliding_window_view(y.reshape(self.series, end - start), model.h, axis=1)
         assert len(forecasts) == self.series * (end - start - model.h + 1) * model.h
         return forecasts.reshape(*actual.shape, -1), actual
 
