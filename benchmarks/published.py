@@ -62,6 +62,22 @@ def published(_, loss, model, lookback, field):
     return backtest(task, loss, model, input_size=input_size, start_padding_enabled=True)
 
 
+def alone(_, model, field):
+    """Fifteen series with 100 training rows or more, each cut to 120 and fitted by itself."""
+    task = panel(field)
+    end, h = task.train + task.validation, task.arguments["h"]
+    lengths = task.until(end).groupby("unique_id").size()
+    errors = []
+    for name in np.random.default_rng(0).choice(lengths.index[lengths >= 100], 15, replace=False):
+        df = task.df[(task.df["unique_id"] == name) & (task.df["ds"] >= end - 120)]
+        if model == "last season":
+            y = df["y"].to_numpy()
+            errors.append(np.abs(y[-h:] - np.resize(y[-h - 12 : -h], h)).mean())
+        else:
+            errors.append(backtest(replace(task, df=df), "MAE", model)["mae"])
+    return {"mase": np.mean(errors)}
+
+
 FIELDS = [*PANELS, *SERIES]
 TABLES = {
     "published": Table(
@@ -76,5 +92,13 @@ TABLES = {
             ),
         ],
         published,
-    )
+    ),
+    "alone": Table(
+        "Short monthly series, each with a model of its own",
+        grid(
+            model=["TimeXer", "TimeXer, whole look-backs", "last season"],
+            field=["M3 monthly", "Tourism monthly"],
+        ),
+        alone,
+    ),
 }

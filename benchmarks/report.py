@@ -147,6 +147,10 @@ def little(rows):
     ]
 
 
+def alone(rows):
+    return [markdown(pivot(rows, "model", "field", "mase"))]
+
+
 def long(rows):
     keys = ["setting", "model"]
     whole = rows[rows.groupby([*keys, "name"])["h"].transform("size") == 4]
@@ -198,6 +202,7 @@ RENDER = {
     "kinds": kinds,
     "published": kinds,
     "little": little,
+    "alone": alone,
     "long": long,
     "pretraining": pretraining,
     "robustness": robustness,
