@@ -27,7 +27,8 @@ MEANS = {
 CONTENDERS = {
     "TimeXer": TimeXer,
     "TimeXer, joint": TimeXer,
-    "TimeXer, whole look-backs": partial(TimeXer, lookback_dropout=0),
+    "TimeXer, no linear path": partial(TimeXer, linear_share=0),
+    "TimeXer, nor short look-backs": partial(TimeXer, linear_share=0, lookback_dropout=0),
     **LADDER,
     "TimeXer, short patches": partial(TimeXer, patch_len=12, dropout=0.1, **LONGER),
     "PatchTSTx": PatchTSTx,

@@ -65,6 +65,7 @@ def pretrain(
         **model.hparams,
         "loss": None,
         "valid_loss": None,
+        "linear_share": 0,
         "alias": f"Pretraining {model!r}",
     }
     settings["max_steps"] = model.max_steps if max_steps is None else max_steps

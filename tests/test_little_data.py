@@ -85,7 +85,9 @@ def test_a_second_fit_on_the_same_rows_keeps_the_width():
 
 
 def test_only_a_model_that_forecasts_the_same_inherits_the_widening():
-    source = fit(TIMEXER.small(loss=host.MQLoss(level=[80])), counts(3, 100, 0)).models[0]
+    source = fit(TIMEXER.small(loss=host.MQLoss(level=[80]), **BY_HEART), counts(3, 100, 0)).models[
+        0
+    ]
     assert TimeXer.from_pretrained(source, max_steps=5).widening == source.widening > 0
     with pytest.warns(UserWarning, match="head"):
         assert TimeXer.from_pretrained(source, input_size=40).widening == 0
@@ -99,7 +101,7 @@ def test_ample_data_is_not_widened():
 
 def test_the_spared_rows_train_in_the_end():
     df = frame(noise(1, 100))
-    nf = fit(TIMEXER.small(loss=host.MQLoss(level=[80]), max_steps=400), df)
+    nf = fit(TIMEXER.small(loss=host.MQLoss(level=[80]), max_steps=400, linear_share=0), df)
     result = nf.cross_validation(df, n_windows=60, use_fitted=True)
     errors = (result["TimeXer-median"] - result["y"]).abs().groupby(result["ds"]).mean()
     assert errors.loc[80:89].mean() < 0.3  # noise that was never seen costs 0.8

@@ -61,7 +61,9 @@ def test_little_data_is_forecast_better_with_it(one_of_each):
     df = frame(0.1 * noise(3, 400).cumsum(1) + price + 0.3 * noise(3, 400, seed=2), price=price)
 
     def error(**arguments):
-        model = one_of_each.small(input_size=48, futr_exog_list=["price"], **arguments)
+        model = one_of_each.small(
+            input_size=48, futr_exog_list=["price"], linear_share=0, **arguments
+        )
         return mae(backtest(model, df, windows=300))
 
     assert error() < 0.95 * error(lookback_dropout=0)

@@ -16,6 +16,7 @@ from torch import nn
 from torch.utils.data import DataLoader
 
 from nf_timexer._host import limits
+from nf_timexer._host.readouts import readout_for
 from nf_timexer.layers.encoder import EncoderSize
 
 TRAINER_ARGUMENTS = frozenset(inspect.signature(pl.Trainer).parameters) - {"max_epochs"}
@@ -158,6 +159,15 @@ def loss_instances(h: int, **losses: Any) -> None:
         weights = getattr(loss, "horizon_weight", None)
         if weights is not None and len(weights) != h:
             raise ValueError(f"{name}.horizon_weight has {len(weights)} entries; h={h} needs {h}.")
+
+
+def linear_share(share: Any, loss: Any) -> None:
+    fraction(linear_share=share)
+    if share and readout_for(loss).centre_loss() is None:
+        raise ValueError(
+            f"linear_share={share} does not work with this {type(loss).__name__}. Leave it out, or "
+            "use a point loss such as MAE, quantiles that include 0.5, Normal or StudentT."
+        )
 
 
 def alias(value: Any) -> None:

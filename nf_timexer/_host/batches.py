@@ -9,7 +9,7 @@ import pytorch_lightning as pl
 import torch
 from neuralforecast.tsdataset import _DistributedTimeSeriesDataModule
 
-from nf_timexer._host import calibration, sampling, statistics
+from nf_timexer._host import sampling, statistics
 from nf_timexer._host.drawing import TrainingSet
 from nf_timexer._host.panel import Cutoffs
 from nf_timexer._host.scaling import Batch
@@ -74,7 +74,6 @@ class WindowData(pl.LightningDataModule):
         drawn = trainer.max_steps * trainer.accumulate_grad_batches * trainer.world_size
         model.adopt_passes(drawn / sum(batches_a_pass))
         self.scaler = model.window_scaler()
-        self.sparing_steps = calibration.sparing_steps(model.loss, trainer.max_steps)
 
     def _of_all_ranks(self, summaries: list[Any]) -> list[Any]:
         return summaries  # every rank holds all the data
@@ -86,7 +85,7 @@ class WindowData(pl.LightningDataModule):
         trainer = self.model.trainer
         rng = np.random.default_rng([self.seed, self.model.global_rank])
         batches_a_step = trainer.accumulate_grad_batches
-        first = islice(self._training_batches(rng, True), self.sparing_steps * batches_a_step)
+        first = islice(self._training_batches(rng, True), self.model.sparing_steps * batches_a_step)
         batches = chain(first, self._training_batches(rng, False))
         return Stream(batches, trainer.max_steps * batches_a_step)
 
@@ -108,9 +107,14 @@ class WindowData(pl.LightningDataModule):
         return self._loaded[index]
 
     def spared_batches(self) -> Iterator[Batch]:
-        """The same batches at every call, from the largest group of series."""
-        largest = self._training_set(int(np.argmax(self.window_counts)))
-        return largest.spared_batches(self.scaler, np.random.default_rng(self.seed))
+        """The same batches at every call."""
+        return self._largest_set().spared_batches(self.scaler, np.random.default_rng(self.seed))
+
+    def sample(self) -> tuple[Batch, torch.Tensor]:
+        return self._largest_set().sample(self.scaler, np.random.default_rng(self.seed))
+
+    def _largest_set(self) -> TrainingSet:
+        return self._training_set(int(np.argmax(self.window_counts)))
 
     def transfer_batch_to_device(
         self, batch: Any, device: torch.device, dataloader_idx: int

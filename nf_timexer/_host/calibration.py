@@ -12,31 +12,15 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from nf_timexer._host.panel import Cutoffs, Panel
+from nf_timexer._host import runtime
 from nf_timexer._host.readouts import normal_quantile, readout_for
 from nf_timexer._host.scaling import Batch
 
-# Two blocks in ten are spared, for this share of a fit. A very short fit learns nothing by heart.
-BLOCKS, EVERY, SPARED_STEPS, LEAST_STEPS = 10, 5, 0.4, 100
 # In standard deviations of a window.
 WIDENINGS = [0.0, *np.geomspace(0.005, 5, 90)]
 # Errors do fall a little after they are noted. That explains a widening under both of these: in
 # the same unit, and as a share of the width.
 SLIGHT, SLIGHT_SHARE = 0.05, 0.3
-
-
-def sparing_steps(loss: Any, steps: int) -> int:
-    """How many of a fit's first steps leave the spared rows out."""
-    return round(SPARED_STEPS * steps) if readout_for(loss).widens and steps >= LEAST_STEPS else 0
-
-
-def spared(panel: Panel, cutoffs: Cutoffs, held_out: int) -> Tensor:
-    """`B N h`: which rows of these horizons are spared. Series are aligned at their ends."""
-    h, typical = panel.layout.h, panel.typical_length - held_out
-    block = max(1, typical // BLOCKS, min(h, typical // EVERY))
-    newest = panel.ends[cutoffs.series] - held_out - 1
-    age = (newest - cutoffs.rows)[..., None] - np.arange(h)
-    return torch.from_numpy(age // block % EVERY == 1)
 
 
 class Intervals(NamedTuple):
@@ -86,16 +70,13 @@ class Calibration:
     @torch.no_grad()
     def _forecast(self) -> Intervals:
         model, parts = self.model, []
-        modes = {module: module.training for module in model.modules()}
-        model.eval()
-        for batch in self.batches():
-            batch = batch.to(model.device)
-            levels, quantiles = readout_for(model.loss).quantiles(model.outputs(batch), batch)
-            middle = quantiles[..., np.abs(np.array(levels) - 0.5).argmin(), None]
-            errors = (batch.actual / batch.unit).unsqueeze(-1) - middle
-            scales = (batch.scale / batch.unit).unsqueeze(-1).expand_as(errors)
-            columns = errors, quantiles - middle, scales, batch.weight.unsqueeze(-1)
-            parts.append([column[batch.weight > 0].cpu() for column in columns])
-        for module, training in modes.items():
-            module.training = training
+        with runtime.evaluation_mode(model):
+            for batch in self.batches():
+                batch = batch.to(model.device)
+                levels, quantiles = readout_for(model.loss).quantiles(model.outputs(batch), batch)
+                middle = quantiles[..., np.abs(np.array(levels) - 0.5).argmin(), None]
+                errors = (batch.actual / batch.unit).unsqueeze(-1) - middle
+                scales = (batch.scale / batch.unit).unsqueeze(-1).expand_as(errors)
+                columns = errors, quantiles - middle, scales, batch.weight.unsqueeze(-1)
+                parts.append([column[batch.weight > 0].cpu() for column in columns])
         return Intervals(torch.tensor(levels), *map(torch.cat, zip(*parts, strict=True)))

@@ -25,6 +25,9 @@ class Family:
 
     counts = False
     widens = False
+    # Where one of the network's outputs is the location: its index, and a loss that suits it.
+    centre = 0
+    centre_loss: type | None = None
 
     def __init__(self, loss: HostLoss) -> None:
         self.loss = loss
@@ -104,7 +107,9 @@ class Tabulated(Family):
         return tuple(logits.softmax(-1) for logits in raw)
 
 
-class Normal(Tabulated):
+class Normals(Tabulated):
+    """One, or a mixture."""
+
     widens = True
 
     def parameters(self, raw: Parameters, loc: Tensor, scale: Tensor) -> Parameters:
@@ -119,8 +124,13 @@ class Normal(Tabulated):
         return stats.norm(*parameters)
 
 
+class Normal(Normals):
+    centre_loss = losses.MSE
+
+
 class StudentT(Tabulated):
     widens = True
+    centre, centre_loss = 1, losses.MAE
 
     def parameters(self, raw: Parameters, loc: Tensor, scale: Tensor) -> Parameters:
         freedom, mean, deviation = raw
@@ -231,7 +241,7 @@ def _count_mean(raw: Tensor, loc: Tensor, scale: Tensor) -> Tensor:
 
 FAMILIES: dict[str, type[Family]] = {
     "Normal": Normal,
-    "GMM": Normal,
+    "GMM": Normals,
     "StudentT": StudentT,
     "Bernoulli": Bernoulli,
     "Poisson": Poisson,

@@ -13,6 +13,8 @@ SHARED_ARGUMENTS = """\
         covariate_dropout: The chance that a temporal covariate is hidden from a training window.
         lookback_dropout: The chance that a training window loses up to 90% of its look-back, oldest
             first. By default 0 for up to four passes over the data, rising to 0.8 with more.
+        linear_share: The share of the forecast that comes from a ridge regression. By default 0 for
+            under six passes over the data; with more, what does best on rows not yet trained on.
         exclude_insample_y: Show the network nothing of the target but its gaps; its level and
             scale still return in the forecast.
         loss: Any loss of `neuralforecast.losses.pytorch`. MAE by default.

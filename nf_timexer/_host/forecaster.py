@@ -24,6 +24,7 @@ from nf_timexer._host.readouts import readout_for
 from nf_timexer._host.reuse import Reusable
 from nf_timexer._host.running import Running
 from nf_timexer.layers.encoder import EncoderSize
+from nf_timexer.layers.linear_path import LinearPath
 from nf_timexer.layers.normalisation import Centre
 from nf_timexer.layers.window import Category, Shape
 
@@ -66,6 +67,7 @@ class Forecaster(Running, Reusable):
         exog_input_size: int | None = None,
         covariate_dropout: float = 0.2,
         lookback_dropout: float | None = None,
+        linear_share: float | None = None,
         exclude_insample_y: bool = False,
         loss: nn.Module | None = None,
         valid_loss: nn.Module | None = None,
@@ -138,6 +140,8 @@ class Forecaster(Running, Reusable):
         arguments.loss_instances(
             h, loss=loss, valid_loss=loss if valid_loss is None else valid_loss
         )
+        if linear_share is not None:
+            arguments.linear_share(linear_share, loss)
 
         self.MULTIVARIATE = self.ALWAYS_JOINT or n_series is not None
         # Some losses hold weights and state, which must not be shared between models.
@@ -188,7 +192,7 @@ class Forecaster(Running, Reusable):
         )
         self.expected_series = n_series
         self.scaler_type, self.covariate_dropout = scaler_type, covariate_dropout
-        self.lookback_dropout = lookback_dropout
+        self.lookback_dropout, self.linear_share = lookback_dropout, linear_share
         self.layout = Layout(
             h,
             input_size,
@@ -257,6 +261,7 @@ class Forecaster(Running, Reusable):
         )
         limits.check_network(shape, size, stride)
         self.values_a_window = limits.values_a_window(shape, size, stride)
+        self.linear_path = LinearPath(shape, layout.historic)
         with runtime.seeded(self.random_seed):
             self.network = network(shape, replace(size, covariate_dropout=self.covariate_dropout))
             for module in self.loss.modules():

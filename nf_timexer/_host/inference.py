@@ -51,7 +51,7 @@ def forecast(
     distances = np.arange(test_size, h - 1, -step_size) if test_size else np.array([0])
     scaler, readout = model.window_scaler(), model.readout()
     parts = []
-    with evaluating(model), torch.no_grad():
+    with evaluating(model), torch.inference_mode():
         for cutoffs in sampling.rolling(panel, distances, model.inference_batch_size(len(panel))):
             blocks = []
             for start in range(0, h, model.h):

@@ -10,15 +10,16 @@ from nf_timexer._host.saving import FORMAT_TENSOR
 
 def migrate(model: Any, tensors: dict[str, Tensor], prefix: str, *_: Any) -> None:
     """A hook that torch calls before it loads `tensors` into `model`."""
-    if prefix + FORMAT_TENSOR in tensors and tensors[prefix + FORMAT_TENSOR] == 1:
-        own = {name.removeprefix(prefix): tensor for name, tensor in tensors.items()}
-        tensors.update({prefix + name: new for name, new in _from_format_1(model, own).items()})
+    for version, step in enumerate([_from_format_1, _from_format_2], 1):
+        if tensors.get(prefix + FORMAT_TENSOR) == version:
+            own = {name.removeprefix(prefix): tensor for name, tensor in tensors.items()}
+            changed = step(model, own) | {FORMAT_TENSOR: torch.tensor(version + 1)}
+            tensors.update({prefix + name: new for name, new in changed.items()})
 
 
 def _from_format_1(model: Any, tensors: dict[str, Tensor]) -> dict[str, Tensor]:
     layout, fitted = model.layout, tensors["is_fitted"]
     new = {
-        FORMAT_TENSOR: torch.tensor(2),
         "widening": torch.tensor(0.0),
         "trained_lookback": fitted * layout.lookback,
     }
@@ -33,3 +34,8 @@ def _from_format_1(model: Any, tensors: dict[str, Tensor]) -> dict[str, Tensor]:
             new[name] = tensors[name].clone()
             new[name][:, levels] = 0
     return new
+
+
+def _from_format_2(model: Any, tensors: dict[str, Tensor]) -> dict[str, Tensor]:
+    buffers = model.linear_path.named_buffers("linear_path")
+    return {name: torch.zeros_like(buffer) for name, buffer in buffers}

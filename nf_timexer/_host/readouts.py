@@ -17,6 +17,11 @@ from nf_timexer._host.scaling import Batch
 
 IMPLICIT = (losses.IQLoss, losses.HuberIQLoss)
 MULTI_QUANTILE = (losses.MQLoss, losses.HuberMQLoss)
+# Point losses that aim at the middle of what may happen, as the linear path does.
+CENTRAL = (
+    *(losses.MAE, losses.MSE, losses.RMSE, losses.relMSE, losses.MAPE, losses.SMAPE, losses.MASE),
+    *(losses.HuberLoss, losses.TukeyLoss, losses.FreDF),
+)
 # Losses that give any quantile are calibrated on these.
 CALIBRATED_LEVELS = [0.1, 0.5, 0.9]
 
@@ -24,6 +29,10 @@ CALIBRATED_LEVELS = [0.1, 0.5, 0.9]
 def _fold(values: Tensor) -> Tensor:
     """`B N time` to `(B N) time 1`."""
     return values.flatten(0, 1).unsqueeze(-1)
+
+
+def _added(output: Tensor, shift: Tensor, index: int) -> Tensor:
+    return output.select_scatter(output[..., index] + shift, -1, index)
 
 
 def normal_quantile(levels: Tensor | float) -> Tensor:
@@ -84,6 +93,18 @@ class PointReadout:
         """Levels and their `B N h Q` forecasts, if the readout `widens`."""
         raise NotImplementedError
 
+    def centre_loss(self) -> HostLoss | None:
+        """What scores `centre`, or None if the outputs have none for a linear path to move."""
+        return self.loss if isinstance(self.loss, CENTRAL) else None
+
+    def centre(self, output: Tensor) -> Tensor:
+        """`B N h`: the middle of the forecast, in the window's scale."""
+        return output[..., 0]
+
+    def moved(self, output: Tensor, shift: Tensor) -> Tensor:
+        """The outputs whose whole forecast is higher by `shift`."""
+        return output + shift.unsqueeze(-1)
+
 
 class QuantileReadout(PointReadout):
     """Several quantiles a step, sorted so that they never cross."""
@@ -110,6 +131,12 @@ class QuantileReadout(PointReadout):
                 "Add 0.5 to them, or train with the longer h."
             )
         return self.forecast(output, batch)[..., quantiles.index(0.5)]
+
+    def centre_loss(self) -> HostLoss | None:
+        return losses.MAE() if 0.5 in self.loss.quantiles.tolist() else None
+
+    def centre(self, output: Tensor) -> Tensor:
+        return self.scaled(output)[..., self.loss.quantiles.tolist().index(0.5)]
 
 
 class ImplicitReadout(PointReadout):
@@ -161,6 +188,16 @@ class ImplicitReadout(PointReadout):
             with self._at(level):
                 columns.append(self.forecast(output, batch))
         return CALIBRATED_LEVELS, torch.cat(columns, -1)
+
+    def centre_loss(self) -> HostLoss | None:
+        return losses.MAE()
+
+    def centre(self, output: Tensor) -> Tensor:
+        with self._at(0.5):
+            return self.scaled(output)[..., 0]
+
+    def moved(self, output: Tensor, shift: Tensor) -> Tensor:
+        return _added(output, shift, 0)
 
 
 class DistributionReadout(PointReadout):
@@ -219,6 +256,15 @@ class DistributionReadout(PointReadout):
         unscaled = batch._replace(unit=torch.ones_like(batch.unit))  # counts have only one unit
         forecast = self.forecast(output, unscaled, CALIBRATED_LEVELS) / batch.unit.unsqueeze(-1)
         return CALIBRATED_LEVELS, forecast[..., 1 : 1 + len(CALIBRATED_LEVELS)]
+
+    def centre_loss(self) -> HostLoss | None:
+        return self.family.centre_loss and self.family.centre_loss()
+
+    def centre(self, output: Tensor) -> Tensor:
+        return output[..., self.family.centre]
+
+    def moved(self, output: Tensor, shift: Tensor) -> Tensor:
+        return _added(output, shift, self.family.centre)
 
 
 def readout_for(loss: HostLoss, widening: float = 0.0) -> PointReadout:

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from contextlib import nullcontext
 from copy import copy
 from functools import partial
 from typing import Any, Self
@@ -14,11 +15,13 @@ from torch import Tensor
 
 from nf_timexer._host import (
     arguments,
+    blending,
     defaults,
     explaining,
     inference,
     limits,
     runtime,
+    sparing,
 )
 from nf_timexer._host.batches import PartitionData, WindowData
 from nf_timexer._host.distributions import family_of
@@ -40,6 +43,7 @@ class Running(TrainingLoop):
     centre: Centre | None
     values_a_window: int
     lookback_dropout: float | None
+    linear_share: float | None
 
     # What the data side asks of a model.
 
@@ -64,7 +68,9 @@ class Running(TrainingLoop):
         old = self.statistics.cpu()
         new = refreshed(old, statistics) if self.is_fitted else statistics
         if not new[:, 0].equal(old[:, 0]):
-            self.widening.zero_()  # it was fitted to another target
+            # These were fitted to another target.
+            self.widening.zero_()
+            self.linear_path.forget()
         self.statistics.copy_(new)
         self.is_fitted.fill_(True)
 
@@ -74,10 +80,18 @@ class Running(TrainingLoop):
         self.trained_lookback.clamp_(min=reach)
 
     def adopt_passes(self, passes: float) -> None:
+        """Plan what depends on how often the windows come round."""
         asked = self.lookback_dropout
         self.planned_lookback_dropout = (
             defaults.lookback_dropout(passes) if asked is None else asked
         )
+        readout, steps = self.readout(), sparing.steps(self.trainer.max_steps)
+        little = steps > 0 and passes >= blending.LEAST_PASSES
+        chooses_share = self.linear_share is None and little and readout.centre_loss() is not None
+        self.fits_linear_path = chooses_share or bool(self.linear_share)
+        self.sparing_steps = steps if chooses_share or readout.widens else 0
+        if steps and not self.fits_linear_path:
+            self.linear_path.forget()  # or it would keep its share while the network moves on
 
     def scored_batch(
         self, scaler: Scaler, panel: Panel, cutoffs: Cutoffs, held_out: int, dropout: float = 0.0
@@ -218,7 +232,10 @@ class Running(TrainingLoop):
             panels.append(panel)
         if explainer_config and h > self.h:
             raise ValueError(f"explain covers the model's own horizon, h={self.h}; got h={h}.")
-        with runtime.seeded(self.random_seed if random_seed is None else random_seed):
+        # Saving the generators' states takes a tenth of a small forecast's time.
+        may_draw = explainer_config or self.loss.is_distribution_output
+        seed = self.random_seed if random_seed is None else random_seed
+        with runtime.seeded(seed) if may_draw else nullcontext():
             self.explanations = explainer_config and explaining.explain(
                 self, panel, explainer_config
             )

@@ -54,6 +54,18 @@ def quiet(*loggers: str, level: int = logging.WARNING) -> Iterator[None]:
             logger.setLevel(before)
 
 
+@contextmanager
+def evaluation_mode(model: torch.nn.Module) -> Iterator[None]:
+    """For use within a fit, where a frozen part may be in another mode than the rest."""
+    modes = {module: module.training for module in model.modules()}
+    try:
+        model.eval()
+        yield
+    finally:
+        for module, training in modes.items():
+            module.training = training
+
+
 def keep_freed_memory() -> None:
     """Stop glibc from handing each step's tensors back to the system, to be paged in again.
 

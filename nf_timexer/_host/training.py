@@ -7,9 +7,11 @@ import torch
 from neuralforecast.common._base_model import BaseModel
 from torch import Tensor, nn
 
+from nf_timexer._host.blending import Blending
 from nf_timexer._host.calibration import Calibration
 from nf_timexer._host.readouts import readout_for
 from nf_timexer._host.scaling import Batch
+from nf_timexer.layers.linear_path import LinearPath
 
 WEIGHT_DECAY = 0.05
 BETAS = (0.9, 0.98)
@@ -28,7 +30,10 @@ class TrainingLoop(BaseModel):
     """Trains `network` on the batches of a `WindowData`."""
 
     network: nn.Module
+    linear_path: LinearPath
     trainer: Any
+    fits_linear_path: bool
+    sparing_steps: int
 
     # Stored where the trainer reads it, so that setting either on a loaded model takes effect.
     @property
@@ -39,12 +44,20 @@ class TrainingLoop(BaseModel):
     def max_steps(self, steps: int | None) -> None:
         self.trainer_kwargs["max_steps"] = steps
 
-    def outputs(self, batch: Batch) -> Tensor:
+    def network_outputs(self, batch: Batch) -> Tensor:
         """`B N h K`, in float32 under mixed precision too."""
         return self.network(batch.window).float()
 
+    def outputs(self, batch: Batch) -> Tensor:
+        """The network's outputs, moved towards the linear path's forecast by its share."""
+        output, path = self.network_outputs(batch), self.linear_path
+        if not path.share:
+            return output
+        readout = readout_for(self.loss)
+        return readout.moved(output, path.share * (path(batch.window) - readout.centre(output)))
+
     def training_loss(self, batch: Batch) -> Tensor:
-        return readout_for(self.loss).training_loss(self.outputs(batch), batch)
+        return readout_for(self.loss).training_loss(self.network_outputs(batch), batch)
 
     def validation_loss(self, batch: Batch) -> Tensor:
         return readout_for(self.loss).validation_loss(self.outputs(batch), batch, self.valid_loss)
@@ -99,7 +112,11 @@ class TrainingLoop(BaseModel):
             if isinstance(module, nn.BatchNorm1d) and not module.weight.requires_grad:
                 module.eval()  # a frozen encoder keeps its running statistics too
         data = self.trainer.datamodule
-        self._calibration = Calibration(self, data.spared_batches) if data.sparing_steps else None
+        calibrates = self.sparing_steps and readout_for(self.loss).widens
+        self._calibration = Calibration(self, data.spared_batches) if calibrates else None
+        self._blending = Blending(self, *data.sample()) if self.fits_linear_path else None
+        if self._blending and not self.sparing_steps:
+            self._blending.use_spared_rows()
 
     def training_step(self, batch: Batch, batch_idx: int) -> Tensor:
         loss = self.training_loss(batch)
@@ -108,10 +125,8 @@ class TrainingLoop(BaseModel):
 
     def on_train_batch_end(self, outputs: Any, batch: Batch, batch_idx: int) -> None:
         self._average.update(self.global_step)
-        if self._calibration and self.global_step == self.trainer.datamodule.sparing_steps:
-            self._average.swap()
-            self._calibration.note_errors()
-            self._average.swap()
+        if batch_idx + 1 == self.sparing_steps * self.trainer.accumulate_grad_batches:
+            self._stop_sparing()
         last = self.global_step == self.trainer.max_steps
         if last:
             self.trainer.should_stop = True  # which makes Lightning validate the final weights
@@ -121,6 +136,19 @@ class TrainingLoop(BaseModel):
             or len(self._unread) == STEPS_BETWEEN_READS
         ):
             self._read_losses()
+
+    def _stop_sparing(self) -> None:
+        self._average.swap()
+        self._choose_share()
+        if self._calibration:
+            self._calibration.note_errors()
+        if self._blending:
+            self._blending.use_spared_rows()
+        self._average.swap()
+
+    def _choose_share(self) -> None:
+        if self._blending:
+            self._blending.choose_share(self.trainer.datamodule.spared_batches)
 
     def _read_losses(self) -> None:
         steps, tensors = zip(*self._unread, strict=True)
@@ -136,6 +164,8 @@ class TrainingLoop(BaseModel):
 
     def on_validation_start(self) -> None:
         self._average.swap()
+        if 0 < self.global_step < self.sparing_steps:
+            self._choose_share()  # these weights may be the ones that are kept
 
     def on_validation_end(self) -> None:
         self._average.swap()
@@ -177,7 +207,7 @@ class TrainingLoop(BaseModel):
         """Drop what only a running fit needs; the trainer holds all the data."""
         self.trainer = None
         self.zero_grad()
-        for name in ("_unread", "_best", "_average", "_calibration"):
+        for name in ("_unread", "_best", "_average", "_calibration", "_blending"):
             self.__dict__.pop(name, None)
 
 

@@ -34,7 +34,18 @@ def carry_weights(source: Any, target: Any) -> tuple[list[str], list[str]]:
         target.trained_lookback.clamp_(min=source.trained_lookback)
     same_forecasts = not lost and old.keys() == new.keys()
     target.widening.copy_(source.widening * same_forecasts)
+    _carry_linear_path(source, target, same_forecasts)
     return kept, lost
+
+
+def _carry_linear_path(source: Any, target: Any, same_forecasts: bool) -> None:
+    old, new = source.linear_path, target.linear_path
+    wanted = target.linear_share != 0 and readout_for(target.loss).centre_loss() is not None
+    if same_forecasts and wanted and old.share and old.shape == new.shape:
+        new.load_state_dict(old.state_dict())
+        new.share.fill_(target.linear_share or old.share)
+    else:
+        new.forget()
 
 
 def warm_start(source: Any, target: Any, freeze_encoder: bool) -> None:

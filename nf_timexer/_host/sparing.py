@@ -1,0 +1,24 @@
+"""Which rows a fit leaves out at first, to learn how it errs on rows that it has not seen."""
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from nf_timexer._host.panel import Cutoffs, Panel
+
+# Two blocks in ten are spared, for this share of a fit. A very short fit learns nothing by heart.
+BLOCKS, EVERY, SPARED_STEPS, LEAST_STEPS = 10, 5, 0.4, 100
+
+
+def steps(total: int) -> int:
+    """How many of a fit's first steps leave the spared rows out, if anything needs them."""
+    return round(SPARED_STEPS * total) if total >= LEAST_STEPS else 0
+
+
+def spared(panel: Panel, cutoffs: Cutoffs, held_out: int) -> Tensor:
+    """`B N h`: which rows of these horizons are spared. Series are aligned at their ends."""
+    h, typical = panel.layout.h, panel.typical_length - held_out
+    block = max(1, typical // BLOCKS, min(h, typical // EVERY))
+    newest = panel.ends[cutoffs.series] - held_out - 1
+    age = (newest - cutoffs.rows)[..., None] - np.arange(h)
+    return torch.from_numpy(age // block % EVERY == 1)

@@ -1,0 +1,66 @@
+"""A linear forecast: a regression on the future covariates, with autoregressive errors."""
+
+from collections.abc import Collection
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from nf_timexer.layers.covariates import LEVEL_LIMIT
+from nf_timexer.layers.window import Shape, Window
+
+# Past these sizes, the rows that the path is for are too few to fit a weight to each.
+MOST_LAGS, MOST_CATEGORIES = 1024, 64
+
+
+class LinearPath(nn.Module):
+    """Its weights are buffers, because least squares fits them and not the optimiser."""
+
+    def __init__(self, shape: Shape, historic: Collection[int]) -> None:
+        super().__init__()
+        self.shape, self.reach = shape, min(shape.lookback, MOST_LAGS)
+        self.numbers = [i for i in range(shape.numeric) if i not in historic]
+        self.categories = {
+            i: category.cardinality
+            for i, category in enumerate(shape.categories)
+            if shape.numeric + i not in historic and category.cardinality <= MOST_CATEGORIES
+        }
+        self.effects = nn.Buffer(torch.zeros(3 * len(self.numbers) + sum(self.categories.values())))
+        self.lags = nn.Buffer(torch.zeros(self.reach + 1, shape.horizon))  # the last is a constant
+        self.share = nn.Buffer(torch.tensor(0.0))
+
+    def forward(self, window: Window) -> Tensor:
+        """`B N h`, in the window's scale."""
+        return self.extend(window.target, self.signals(window), self.effects, self.lags).float()
+
+    def signals(self, window: Window) -> Tensor:
+        """`B N effects reach+h`: what each effect multiplies, centred on the look-back."""
+        if not len(self.effects):
+            size = (*window.target.shape[:2], 0, self.reach + self.shape.horizon)
+            return window.target.new_zeros(size)
+        relative = window.covariates[:, :, self.numbers]
+        absolute = relative * window.spread[:, :, self.numbers]
+        # The distance from the training mean lets both cold and heat raise a load.
+        distance = (absolute + window.level[:, :, self.numbers]).abs().clamp(max=LEVEL_LIMIT)
+        parts, known = [relative, absolute, distance], 3 * [window.known[:, :, self.numbers]]
+        for i, cardinality in self.categories.items():
+            codes, presence = window.codes[:, :, i], window.covariates[:, :, self.shape.numeric + i]
+            parts.append(F.one_hot(codes, cardinality + 1)[..., 1:].mT * presence.unsqueeze(2))
+            known.append((codes > 0).unsqueeze(2).expand_as(parts[-1]))
+        start = self.shape.lookback - self.reach
+        values, seen = (torch.cat(tensors, 2)[..., start:] for tensors in (parts, known))
+        total, count = (x[..., : self.reach].sum(-1, keepdim=True) for x in (values * seen, seen))
+        return (values - total / count.clamp(min=1)) * seen * (count > 0)
+
+    def inputs(self, target: Tensor, effect: Tensor) -> Tensor:
+        """`... reach+1`: what the covariates leave unexplained of the look-back, and a 1."""
+        return F.pad(target[..., -self.reach :] - effect[..., : self.reach], (0, 1), value=1.0)
+
+    def extend(self, target: Tensor, signals: Tensor, effects: Tensor, lags: Tensor) -> Tensor:
+        """The forecast under these weights."""
+        effect = effects @ signals
+        return self.inputs(target, effect) @ lags + effect[..., self.reach :]
+
+    def forget(self) -> None:
+        for buffer in self.buffers():
+            buffer.zero_()
