@@ -71,11 +71,20 @@ def test_distributions_widen_and_keep_their_mean(loss):
     assert_same(nf.predict()["TimeXer"].to_numpy(), widened, 1e-2)
 
 
-def test_implicit_quantiles_widen_too():
-    nf = fit(TIMEXER.small(loss=host.IQLoss(), **BY_HEART), counts(3, 150, 0))
+@pytest.mark.parametrize("arguments", [BY_HEART, {"input_size": 32}], ids=["by heart", "defaults"])
+def test_implicit_quantiles_widen_too(arguments):
+    nf = fit(TIMEXER.small(loss=host.IQLoss(), **arguments), counts(3, 150, 0))
     past, future = split(counts(1000, 40, 1))
+    # The host answers with the 5% and 95% quantiles (docs/host-limits.md).
     low, high = values(nf.predict(past, quantiles=[0.1, 0.9])).T
-    assert 0.7 < future["y"].between(low, high).mean() < 0.9
+    assert 0.85 < future["y"].between(low, high).mean() < 0.95
+    assert nf.models[0].widening > 0
+
+
+@pytest.mark.parametrize("name", ["Normal", "StudentT", "NegativeBinomial"])
+def test_distributions_cover_with_the_defaults_for_little_data(name):
+    nf = fit(TIMEXER.small(loss=host.DistributionLoss(name), input_size=32), counts(3, 150, 0))
+    assert 0.75 < coverage(nf, 3) < 0.87
 
 
 def test_a_second_fit_on_the_same_rows_keeps_the_width():

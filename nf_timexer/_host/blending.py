@@ -14,8 +14,6 @@ from nf_timexer._host.readouts import point_score, readout_for
 from nf_timexer._host.regression import RIDGES, Regression, Weights
 from nf_timexer._host.scaling import Batch
 
-# With fewer passes over the data, the path gains no more than sparing rows costs the network.
-LEAST_PASSES = 6
 SHARES = [tenths / 10 for tenths in range(9)]
 # Few windows are weak evidence, so an even mix is favoured. Against the network alone, it may lose
 # by a quarter of this over the root of their number: 5% on 100 windows.

@@ -18,8 +18,8 @@ from nf_timexer._host.scaling import Batch
 
 # In standard deviations of a window.
 WIDENINGS = [0.0, *np.geomspace(0.005, 5, 90)]
-# Errors do fall a little after they are noted. That explains a widening under both of these: in
-# the same unit, and as a share of the width.
+# On ample data, errors do fall a little after they are noted. That explains a widening under both
+# of these: in the same unit, and as a share of the width.
 SLIGHT, SLIGHT_SHARE = 0.05, 0.3
 
 
@@ -65,7 +65,7 @@ class Calibration:
         wide_enough = [w for w in WIDENINGS if intervals.width(w) >= self.least_width]
         best = min(wide_enough or WIDENINGS[-1:], key=intervals.pinball)
         slight = best < SLIGHT and intervals.width(best) < (1 + SLIGHT_SHARE) * intervals.width(0)
-        return 0.0 if slight else best
+        return 0.0 if slight and not self.model.on_little_data else best
 
     @torch.no_grad()
     def _forecast(self) -> Intervals:

@@ -2,6 +2,9 @@
 
 import math
 
+# With fewer passes over the data, a linear path gains no more than sparing rows costs the network.
+PASSES_ON_LITTLE_DATA = 6
+
 
 def input_size(h: int) -> int:
     """Seven horizons (a week for a day ahead), held between 28 and 512 steps, and at least 2 h."""

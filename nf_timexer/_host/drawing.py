@@ -69,7 +69,7 @@ class TrainingSet:
         """Windows for the linear path in one batch, and which of their rows are spared."""
         panel = self.panel
         values = panel.margin * (len(panel.names) + len(self.model.linear_path.effects))
-        wanted = max(min(SAMPLE_WINDOWS, SAMPLE_VALUES // values) // self.series_a_window, 8)
+        wanted = max(min(SAMPLE_WINDOWS, SAMPLE_VALUES // values) // self.series_a_window, 4)
         drawn = rng.choice(self.windows, min(wanted, len(self.windows)), False)
         cutoffs = sampling.locate(panel, drawn)
         return self._batch(scaler, cutoffs), sparing.spared(panel, cutoffs, self.held_out)

@@ -19,7 +19,7 @@ IMPLICIT = (losses.IQLoss, losses.HuberIQLoss)
 MULTI_QUANTILE = (losses.MQLoss, losses.HuberMQLoss)
 # Point losses that aim at the middle of what may happen, as the linear path does.
 CENTRAL = (
-    *(losses.MAE, losses.MSE, losses.RMSE, losses.relMSE, losses.MAPE, losses.SMAPE, losses.MASE),
+    *(losses.MAE, losses.MSE, losses.RMSE, losses.MAPE, losses.SMAPE, losses.MASE),
     *(losses.HuberLoss, losses.TukeyLoss, losses.FreDF),
 )
 # Losses that give any quantile are calibrated on these.

@@ -15,7 +15,6 @@ from torch import Tensor
 
 from nf_timexer._host import (
     arguments,
-    blending,
     defaults,
     explaining,
     inference,
@@ -86,8 +85,9 @@ class Running(TrainingLoop):
             defaults.lookback_dropout(passes) if asked is None else asked
         )
         readout, steps = self.readout(), sparing.steps(self.trainer.max_steps)
-        little = steps > 0 and passes >= blending.LEAST_PASSES
-        chooses_share = self.linear_share is None and little and readout.centre_loss() is not None
+        self.on_little_data = steps > 0 and passes >= defaults.PASSES_ON_LITTLE_DATA
+        can_mix = readout.centre_loss() is not None
+        chooses_share = self.linear_share is None and self.on_little_data and can_mix
         self.fits_linear_path = chooses_share or bool(self.linear_share)
         self.sparing_steps = steps if chooses_share or readout.widens else 0
         if steps and not self.fits_linear_path:

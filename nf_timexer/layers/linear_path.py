@@ -10,7 +10,7 @@ from nf_timexer.layers.covariates import LEVEL_LIMIT
 from nf_timexer.layers.window import Shape, Window
 
 # Past these sizes, the rows that the path is for are too few to fit a weight to each.
-MOST_LAGS, MOST_CATEGORIES = 1024, 64
+MOST_LAGS, MOST_CATEGORIES, MOST_EFFECTS = 1024, 64, 1024
 
 
 class LinearPath(nn.Module):
@@ -25,7 +25,8 @@ class LinearPath(nn.Module):
             for i, category in enumerate(shape.categories)
             if shape.numeric + i not in historic and category.cardinality <= MOST_CATEGORIES
         }
-        self.effects = nn.Buffer(torch.zeros(3 * len(self.numbers) + sum(self.categories.values())))
+        effects = 3 * len(self.numbers) + sum(self.categories.values())
+        self.effects = nn.Buffer(torch.zeros(effects if effects <= MOST_EFFECTS else 0))
         self.lags = nn.Buffer(torch.zeros(self.reach + 1, shape.horizon))  # the last is a constant
         self.share = nn.Buffer(torch.tensor(0.0))
 
@@ -38,17 +39,20 @@ class LinearPath(nn.Module):
         if not len(self.effects):
             size = (*window.target.shape[:2], 0, self.reach + self.shape.horizon)
             return window.target.new_zeros(size)
-        relative = window.covariates[:, :, self.numbers]
+        covariates, known, codes = (
+            x[..., self.shape.lookback - self.reach :]
+            for x in (window.covariates, window.known, window.codes)
+        )
+        relative = covariates[:, :, self.numbers]
         absolute = relative * window.spread[:, :, self.numbers]
         # The distance from the training mean lets both cold and heat raise a load.
         distance = (absolute + window.level[:, :, self.numbers]).abs().clamp(max=LEVEL_LIMIT)
-        parts, known = [relative, absolute, distance], 3 * [window.known[:, :, self.numbers]]
+        parts, masks = [relative, absolute, distance], 3 * [known[:, :, self.numbers]]
         for i, cardinality in self.categories.items():
-            codes, presence = window.codes[:, :, i], window.covariates[:, :, self.shape.numeric + i]
-            parts.append(F.one_hot(codes, cardinality + 1)[..., 1:].mT * presence.unsqueeze(2))
-            known.append((codes > 0).unsqueeze(2).expand_as(parts[-1]))
-        start = self.shape.lookback - self.reach
-        values, seen = (torch.cat(tensors, 2)[..., start:] for tensors in (parts, known))
+            chosen = codes[:, :, i, None] == torch.arange(1, cardinality + 1).to(codes)[:, None]
+            parts.append(chosen * covariates[:, :, self.shape.numeric + i, None])
+            masks.append((codes[:, :, i, None] > 0).expand_as(chosen))
+        values, seen = torch.cat(parts, 2), torch.cat(masks, 2)
         total, count = (x[..., : self.reach].sum(-1, keepdim=True) for x in (values * seen, seen))
         return (values - total / count.clamp(min=1)) * seen * (count > 0)
 
