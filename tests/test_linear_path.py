@@ -72,6 +72,12 @@ def test_it_learns_what_a_future_covariate_does(effect):
     assert 0.7 < np.polyfit(wanted, result["TimeXer"], 1)[0] < 1.1
 
 
+def test_a_covariate_far_outside_its_training_range_does_not_run_away():
+    past, future = split(priced(3, 200))
+    nf = fit(nearly_linear(**PRICE), past)
+    assert np.abs(values(nf.predict(futr_df=future.assign(price=1000)))).max() < 10
+
+
 def test_a_spike_does_not_take_it_over():
     df = waves(1, 400)
     df.loc[200, "y"] = 1e4

@@ -27,6 +27,7 @@ class Blending:
         self.model, self.path = model, model.linear_path
         # If an earlier fit learnt these rows by heart, they cannot tell against its share.
         self.least_share = float(self.path.share)
+        self.path.widen_bounds(sample.window)
         regression = Regression(self.path, sample)
         # A few new rows must not overturn what an earlier fit found.
         ridges = RIDGES[len(RIDGES) // 2 :] if self.least_share else RIDGES

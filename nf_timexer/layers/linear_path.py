@@ -6,7 +6,6 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from nf_timexer.layers.covariates import LEVEL_LIMIT
 from nf_timexer.layers.window import Shape, Window
 
 # Past these sizes, the rows that the path is for are too few to fit a weight to each.
@@ -28,6 +27,8 @@ class LinearPath(nn.Module):
         effects = 3 * len(self.numbers) + sum(self.categories.values())
         self.effects = nn.Buffer(torch.zeros(effects if effects <= MOST_EFFECTS else 0))
         self.lags = nn.Buffer(torch.zeros(self.reach + 1, shape.horizon))  # the last is a constant
+        # The lowest and highest level of each number in training. A line would run wild past them.
+        self.bounds = nn.Buffer(torch.zeros(2, len(self.numbers), 1))
         self.share = nn.Buffer(torch.tensor(0.0))
 
     def forward(self, window: Window) -> Tensor:
@@ -43,11 +44,10 @@ class LinearPath(nn.Module):
             x[..., self.shape.lookback - self.reach :]
             for x in (window.covariates, window.known, window.codes)
         )
-        relative = covariates[:, :, self.numbers]
-        absolute = relative * window.spread[:, :, self.numbers]
+        levels = self._levels(covariates, window).clamp(*self.bounds.to(covariates.device))
         # The distance from the training mean lets both cold and heat raise a load.
-        distance = (absolute + window.level[:, :, self.numbers]).abs().clamp(max=LEVEL_LIMIT)
-        parts, masks = [relative, absolute, distance], 3 * [known[:, :, self.numbers]]
+        parts = [covariates[:, :, self.numbers], levels, levels.abs()]
+        masks = 3 * [known[:, :, self.numbers]]
         for i, cardinality in self.categories.items():
             chosen = codes[:, :, i, None] == torch.arange(1, cardinality + 1).to(codes)[:, None]
             parts.append(chosen * covariates[:, :, self.shape.numeric + i, None])
@@ -55,6 +55,19 @@ class LinearPath(nn.Module):
         values, seen = torch.cat(parts, 2), torch.cat(masks, 2)
         total, count = (x[..., : self.reach].sum(-1, keepdim=True) for x in (values * seen, seen))
         return (values - total / count.clamp(min=1)) * seen * (count > 0)
+
+    def _levels(self, covariates: Tensor, window: Window) -> Tensor:
+        """The numbers in standard deviations of the training rows."""
+        level, spread = window.level[:, :, self.numbers], window.spread[:, :, self.numbers]
+        return torch.addcmul(level, covariates[:, :, self.numbers], spread)
+
+    def widen_bounds(self, window: Window) -> None:
+        """Take in the levels of these training windows."""
+        if self.numbers:
+            levels = self._levels(window.covariates, window) * window.known[:, :, self.numbers]
+            lowest, highest = levels.transpose(0, 2).flatten(1).to(self.bounds).aminmax(dim=1)
+            self.bounds[0, :, 0].clamp_(max=lowest)
+            self.bounds[1, :, 0].clamp_(min=highest)
 
     def inputs(self, target: Tensor, effect: Tensor) -> Tensor:
         """`... reach+1`: what the covariates leave unexplained of the look-back, and a 1."""
