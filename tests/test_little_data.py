@@ -116,6 +116,11 @@ def test_the_spared_rows_train_in_the_end():
     assert errors.loc[80:89].mean() < 0.3  # noise that was never seen costs 0.8
 
 
+def test_rows_are_not_spared_for_ever_when_early_stopping_ends_the_fit():
+    model = TIMEXER.tiny(max_steps=10**6, early_stop_patience_steps=1, val_check_steps=1)
+    assert fit(model, frame(noise(1, 100)), val_size=20).models[0].sparing_steps == 1000
+
+
 def test_widening_follows_the_unit_and_survives_saving(tmp_path):
     df = counts(3, 150, 0)
     nf = fit(TIMEXER.small(loss=host.MQLoss(level=[80]), input_size=32), df)

@@ -84,7 +84,8 @@ class Running(TrainingLoop):
         self.planned_lookback_dropout = (
             defaults.lookback_dropout(passes) if asked is None else asked
         )
-        readout, steps = self.readout(), sparing.steps(self.trainer.max_steps)
+        steps = sparing.steps(self.trainer.max_steps, bool(self.trainer.early_stopping_callbacks))
+        readout = self.readout()
         self.on_little_data = steps > 0 and passes >= defaults.PASSES_ON_LITTLE_DATA
         can_mix = readout.centre_loss() is not None
         chooses_share = self.linear_share is None and self.on_little_data and can_mix

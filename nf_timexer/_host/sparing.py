@@ -8,11 +8,14 @@ from nf_timexer._host.panel import Cutoffs, Panel
 
 # Two blocks in ten are spared, for this share of a fit. A very short fit learns nothing by heart.
 BLOCKS, EVERY, SPARED_STEPS, LEAST_STEPS = 10, 5, 0.4, 100
+# With early stopping, `max_steps` may be far more than will run, and the rows would never train.
+MOST_STEPS_IF_STOPPING = 1000
 
 
-def steps(total: int) -> int:
+def steps(total: int, stops_early: bool) -> int:
     """How many of a fit's first steps leave the spared rows out, if anything needs them."""
-    return round(SPARED_STEPS * total) if total >= LEAST_STEPS else 0
+    count = round(SPARED_STEPS * total) if total >= LEAST_STEPS else 0
+    return min(count, MOST_STEPS_IF_STOPPING) if stops_early else count
 
 
 def spared(panel: Panel, cutoffs: Cutoffs, held_out: int) -> Tensor:
