@@ -16,7 +16,7 @@ LADDER = {
     for steps in (25, 50, 100, 200, 400, 600, 1000, 1200, 1400)
 }
 # Chosen on the validation rows of EPF.
-LONGER = {"max_steps": 4000, "lookback_dropout": 0}
+LONGER = {"max_steps": 4000, "lookback_dropout": 0, "linear_share": 0}
 TUNED = LONGER | {"scaler_type": "robust", "covariate_dropout": 0.1}
 # These contenders average the forecasts of several.
 MEANS = {
@@ -27,8 +27,8 @@ MEANS = {
 CONTENDERS = {
     "TimeXer": TimeXer,
     "TimeXer, joint": TimeXer,
-    "TimeXer, no linear path": partial(TimeXer, linear_share=0),
-    "TimeXer, nor short look-backs": partial(TimeXer, linear_share=0, lookback_dropout=0),
+    "TimeXer, network alone": partial(TimeXer, linear_share=0),
+    "TimeXer, plain": partial(TimeXer, linear_share=0, lookback_dropout=0),
     **LADDER,
     "TimeXer, short patches": partial(TimeXer, patch_len=12, dropout=0.1, **LONGER),
     "PatchTSTx": PatchTSTx,

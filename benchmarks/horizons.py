@@ -17,14 +17,15 @@ WIDE = [*ETT_NAMES, "Weather"]
 BY_MSE = {"valid_loss": MSE()}
 HUBER = BY_MSE | {"loss": HuberLoss(0.5)}
 WIDER = HUBER | {"hidden_size": 128}
-HOURLY = WIDER | {"learning_rate": 1e-3, "dropout": 0.1, "max_steps": 600}
+MIXED = {"linear_share": 0.4}
+HOURLY = WIDER | MIXED | {"learning_rate": 1e-3, "dropout": 0.1, "max_steps": 600}
 GENTLE = {"learning_rate": 1e-3, "dropout": 0.1, "covariate_dropout": 0.7, "max_steps": 800}
 TUNED = {
     ("TimeXer, joint", "ETTh1"): HOURLY,
     ("TimeXer, joint", "ETTh2"): HOURLY | {"lookback_dropout": 0.9},
     ("TimeXer, joint", "Weather"): WIDER | {"learning_rate": 2e-3, "max_steps": 2500},
-    ("Gateformer", "ETTh1"): BY_MSE | {"max_steps": 600},
-    ("Gateformer", "ETTh2"): BY_MSE | {"max_steps": 600, "lookback_dropout": 0.6},
+    ("Gateformer", "ETTh1"): BY_MSE | MIXED | {"max_steps": 600},
+    ("Gateformer", "ETTh2"): BY_MSE | MIXED | {"max_steps": 600, "lookback_dropout": 0.6},
     ("Gateformer", "ETTm1"): HUBER | {"max_steps": 2000},
     ("Gateformer", "ETTm2"): BY_MSE,
     ("Gateformer", "Weather"): HUBER | {"dropout": 0.0, "max_steps": 2000},

@@ -96,7 +96,7 @@ TABLES = {
     "alone": Table(
         "Short monthly series, each with a model of its own",
         grid(
-            model=["TimeXer", "TimeXer, whole look-backs", "last season"],
+            model=["TimeXer", "TimeXer, network alone", "TimeXer, plain", "last season"],
             field=["M3 monthly", "Tourism monthly"],
         ),
         alone,

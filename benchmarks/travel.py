@@ -48,7 +48,7 @@ TABLES = {
         "Intervals after training on two months of hourly rows",
         grid(
             loss=["MQLoss"],
-            model=[*OURS, "TimeXer, whole look-backs", "NHITS, standard"],
+            model=[*OURS, "TimeXer, network alone", "TimeXer, plain", "NHITS, standard"],
             field=["bikes", "Beijing", "NP", "FR", "DE"],
         ),
         little,
