@@ -94,9 +94,8 @@ def test_a_second_fit_on_the_same_rows_keeps_the_width():
 
 
 def test_only_a_model_that_forecasts_the_same_inherits_the_widening():
-    source = fit(TIMEXER.small(loss=host.MQLoss(level=[80]), **BY_HEART), counts(3, 100, 0)).models[
-        0
-    ]
+    model = TIMEXER.small(loss=host.MQLoss(level=[80]), **BY_HEART)
+    source = fit(model, counts(3, 100, 0)).models[0]
     assert TimeXer.from_pretrained(source, max_steps=5).widening == source.widening > 0
     with pytest.warns(UserWarning, match="head"):
         assert TimeXer.from_pretrained(source, input_size=40).widening == 0

@@ -10,7 +10,7 @@ import torch
 from torch import Tensor
 
 from nf_timexer._host import runtime
-from nf_timexer._host.readouts import point_score, readout_for
+from nf_timexer._host.readouts import readout_for
 from nf_timexer._host.regression import RIDGES, Regression, Weights
 from nf_timexer._host.scaling import Batch
 
@@ -44,6 +44,7 @@ class Blending:
         model, readout = self.model, readout_for(self.model.loss)
         if model.linear_share is not None:
             return
+        scorer = readout_for(readout.centre_loss())
         shares = torch.tensor(SHARES, device=model.device)
         losses, windows = torch.zeros_like(shares), 1
         with runtime.evaluation_mode(model):
@@ -52,8 +53,7 @@ class Blending:
                 windows += int(batch.weight.any(-1).sum())
                 own, linear = readout.centre(model.network_outputs(batch)), self.path(batch.window)
                 for index, share in enumerate(shares):
-                    mixed = (batch.loc + batch.scale * own.lerp(linear, share)) / batch.unit
-                    loss = point_score(readout.centre_loss(), mixed.unsqueeze(-1), batch)
+                    loss = scorer.training_loss(own.lerp(linear, share).unsqueeze(-1), batch)
                     losses[index] += loss * batch.weight.sum()
         best = (losses * (1 + EVEN_PULL / windows**0.5 * (shares - 0.5) ** 2)).argmin()
         self.path.share.copy_(shares[best].clamp(min=self.least_share))
