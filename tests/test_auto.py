@@ -89,6 +89,8 @@ def test_the_default_search_starts_from_the_defaults_and_uses_the_covariates(
     backend, capfd, tmp_path, monkeypatch
 ):
     monkeypatch.chdir(tmp_path)
+    # Without its longest trials, which would take two minutes.
+    monkeypatch.setitem(AutoTimeXer.default_config, "max_steps", tune.choice([None, 20]))
     x = noise(1, 400)
     df, future = split(frame(3 * x, x=x))
     nf = fit(AutoTimeXer(H, futr_exog_list=["x"], num_samples=2, backend=backend), df)
@@ -125,10 +127,10 @@ def test_an_auto_model_does_what_a_model_does(mode, loss, tmp_path):
     assert NeuralForecast.load(str(tmp_path / "nf")).predict(futr_df=future).equals(plain)
 
 
-def test_every_mode_runs_on_ray(mode, cluster):
+def test_every_model_runs_on_ray(one_of_each, cluster):
     df, static, _ = shops()
     result = backtest(
-        auto(mode, backend="ray", loss=MQLoss(), **COVARIATES), df, 2, static_df=static
+        auto(one_of_each, backend="ray", loss=MQLoss(), **COVARIATES), df, 2, static_df=static
     )
     assert mae(result) < 2
 

@@ -14,7 +14,8 @@ from tests.helpers import noise, run_python
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted(ROOT.glob("docs/*.md"))]
 FEW_STEPS = """
-import functools, pytorch_lightning
+import functools, pytorch_lightning, nf_timexer._host.defaults
+nf_timexer._host.defaults.max_steps = lambda *_: 2  # Spark's workers build their own trainers
 def shortened(init):
     @functools.wraps(init)
     def short(self, **settings):
