@@ -110,7 +110,7 @@ class WindowData(pl.LightningDataModule):
         """The same batches at every call."""
         return self._largest_set().spared_batches(self.scaler, np.random.default_rng(self.seed))
 
-    def sample(self) -> tuple[Batch, torch.Tensor]:
+    def sample(self) -> tuple[Batch, torch.Tensor, torch.Tensor]:
         return self._largest_set().sample(self.scaler, np.random.default_rng(self.seed))
 
     def _largest_set(self) -> TrainingSet:

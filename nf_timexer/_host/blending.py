@@ -11,30 +11,29 @@ from torch import Tensor
 
 from nf_timexer._host import runtime
 from nf_timexer._host.readouts import readout_for
-from nf_timexer._host.regression import RIDGES, Regression, Weights
+from nf_timexer._host.regression import RIDGES, USUAL_RIDGE, Regression, Weights
 from nf_timexer._host.scaling import Batch
+from nf_timexer._host.sparing import clearly_worse
 
 SHARES = [tenths / 10 for tenths in range(9)]
-# Few windows are weak evidence, so an even mix is favoured. Against the network alone, it may lose
-# by a quarter of this over the root of their number: 5% on 100 windows.
-EVEN_PULL = 2
+# A tie goes to a half, or on this few windows to the largest share: a network learns little there.
+FEW_WINDOWS = 50
 
 
 class Blending:
-    """Follows one fit of `model`. `spared` marks those rows of `sample` that do not yet train."""
+    """Follows one fit of `model`. `spared` and `newest` mark rows of `sample`: see `sparing`."""
 
-    def __init__(self, model: Any, sample: Batch, spared: Tensor) -> None:
+    def __init__(self, model: Any, sample: Batch, spared: Tensor, newest: Tensor) -> None:
         self.model, self.path = model, model.linear_path
         # If an earlier fit learnt these rows by heart, they cannot tell against its share.
         self.least_share = float(self.path.share)
         self.path.widen_bounds(sample.window)
         regression = Regression(self.path, sample)
         # A few new rows must not overturn what an earlier fit found.
-        ridges = RIDGES[len(RIDGES) // 2 :] if self.least_share else RIDGES
-        tried = dict(zip(ridges, regression.solve(sample.weight * ~spared, ridges), strict=True))
-        ridge = min(ridges[::-1], key=lambda r: regression.error(tried[r], sample.weight * spared))
+        ridges = [r for r in RIDGES if r >= USUAL_RIDGE or not self.least_share]
+        ridge = regression.best_ridge(sample.weight, newest, ridges)
         (self.final,) = regression.solve(sample.weight, [ridge])
-        self._adopt(tried[ridge])
+        self._adopt(*regression.solve(sample.weight * ~spared, [ridge]))
         if model.linear_share is not None:
             self.path.share.fill_(model.linear_share)
 
@@ -46,7 +45,7 @@ class Blending:
             return
         scorer = readout_for(readout.centre_loss())
         shares = torch.tensor(SHARES, device=model.device)
-        losses, windows = torch.zeros_like(shares), 1
+        losses, windows = torch.zeros_like(shares), 0
         with runtime.evaluation_mode(model):
             for batch in batches():
                 batch = batch.to(model.device)
@@ -55,7 +54,10 @@ class Blending:
                 for index, share in enumerate(shares):
                     loss = scorer.training_loss(own.lerp(linear, share).unsqueeze(-1), batch)
                     losses[index] += loss * batch.weight.sum()
-        best = (losses * (1 + EVEN_PULL / windows**0.5 * (shares - 0.5) ** 2)).argmin()
+        usual = 0.5 + (SHARES[-1] - 0.5) * FEW_WINDOWS / max(windows, FEW_WINDOWS)
+        best = (
+            (shares - usual).abs().masked_fill(clearly_worse(losses, windows), torch.inf).argmin()
+        )
         self.path.share.copy_(shares[best].clamp(min=self.least_share))
 
     def use_spared_rows(self) -> None:

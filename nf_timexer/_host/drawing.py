@@ -65,11 +65,12 @@ class TrainingSet:
             batch.weight.mul_(spared[start : start + size])
             yield batch
 
-    def sample(self, scaler: Scaler, rng: np.random.Generator) -> tuple[Batch, Tensor]:
-        """Windows for the linear path in one batch, and which of their rows are spared."""
+    def sample(self, scaler: Scaler, rng: np.random.Generator) -> tuple[Batch, Tensor, Tensor]:
+        """Windows for the linear path in one batch, and their spared and newest rows."""
         panel = self.panel
         values = panel.margin * (len(panel.names) + len(self.model.linear_path.effects))
         wanted = max(min(SAMPLE_WINDOWS, SAMPLE_VALUES // values) // self.series_a_window, 4)
         drawn = rng.choice(self.windows, min(wanted, len(self.windows)), False)
         cutoffs = sampling.locate(panel, drawn)
-        return self._batch(scaler, cutoffs), sparing.spared(panel, cutoffs, self.held_out)
+        place = panel, cutoffs, self.held_out
+        return self._batch(scaler, cutoffs), sparing.spared(*place), sparing.newest(*place)

@@ -1,18 +1,21 @@
 """Fits a linear path by ridge regression, its lags and its covariates' effects in turn."""
 
 from collections.abc import Sequence
+from itertools import compress
 from typing import NamedTuple
 
 import torch
 from torch import Tensor
 
 from nf_timexer._host.scaling import Batch
+from nf_timexer._host.smoothing import smoothing_lags
+from nf_timexer._host.sparing import clearly_worse
 from nf_timexer.layers.linear_path import LinearPath
 from nf_timexer.layers.normalisation import standardise
 
 ROUNDS = 3
-# Penalties on the lags, each worth so many windows. The rounds use the middle one.
-RIDGES = (10, 30, 100, 300, 1000, 3000, 10_000)
+# Penalties on the lags, each worth so many windows. The rounds use the usual one.
+RIDGES, USUAL_RIDGE = (10, 30, 100, 300, 1000, 3000, 10_000, 30_000, 100_000), 300
 # The penalty on an effect, as a share of its own signal's energy, so that rare events count too.
 EFFECT_RIDGE = 0.1
 # Errors under this, in a window's standard deviations, earn it no more weight.
@@ -27,7 +30,7 @@ class Weights(NamedTuple):
 
 
 class Regression:
-    """Penalties pull towards the path's present weights, so a later fit goes on from the last."""
+    """Penalties pull towards a smoother's lags or, in a later fit, the weights of the last."""
 
     def __init__(self, path: LinearPath, sample: Batch) -> None:
         self.path = path
@@ -37,21 +40,29 @@ class Regression:
         self.actual = standardise(sample.actual, sample.loc, sample.scale).flatten(0, 1)
         size = (sample.scale / sample.unit).flatten(0, 1)
         self.size = size.clamp(max=LARGEST_SIZE * size[size > 0].nanmedian().nan_to_num())
+        if self.target.any() and not path.lags.any():
+            rows = self.size * sample.weight.flatten(0, 1)
+            self.start.lags[:-1] = smoothing_lags(sample.window, self.actual, rows, path.reach)
         # Older steps matter less, as a rule. The constant is nearly free.
         age = torch.arange(path.reach, 0, -1)
         self.penalties = torch.cat([age * (1 / age).mean(), torch.tensor([0.1])]).double()
 
-    def error(self, weights: Weights, rows: Tensor) -> float:
-        """The total absolute error, with `rows` (`B N h`) as each row's weight."""
-        misses = self.actual - self._forecast(weights)
-        return float((misses.abs() * self.size * rows.flatten(0, 1)).sum())
+    def best_ridge(self, rows: Tensor, newest: Tensor, ridges: Sequence[float]) -> float:
+        """The largest of those that forecast the `newest` rows about best, from the others."""
+        scored = (rows * newest).flatten(0, 1)
+        errors = [
+            ((self.actual - self._forecast(weights)).abs() * self.size * scored).sum()
+            for weights in self.solve(rows * ~newest, ridges)
+        ]
+        worse = clearly_worse(torch.stack(errors), int(scored.any(1).sum()))
+        return max(compress(ridges, ~worse))
 
     def solve(self, rows: Tensor, ridges: Sequence[float]) -> list[Weights]:
         """The weights for each of `ridges`, with `rows` (`B N h`) as each row's weight."""
         rows, weights = rows.flatten(0, 1), self.start
         for _ in range(ROUNDS if len(weights.effects) else 1):
             actual, counts = self._reweighted(rows, weights)
-            (weights,) = self._with_lags(actual, counts, weights, [RIDGES[len(RIDGES) // 2]])
+            (weights,) = self._with_lags(actual, counts, weights, [USUAL_RIDGE])
             weights = self._with_effects(counts * (rows > 0), weights)
         return self._with_lags(*self._reweighted(rows, weights), weights, ridges)
 

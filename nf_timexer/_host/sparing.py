@@ -10,6 +10,8 @@ from nf_timexer._host.panel import Cutoffs, Panel
 BLOCKS, EVERY, SPARED_STEPS, LEAST_STEPS = 10, 5, 0.4, 100
 # With early stopping, `max_steps` may be far more than will run, and the rows would never train.
 MOST_STEPS_IF_STOPPING = 1000
+# Few windows are weak evidence. Losses within this over their number are a tie: 6% on 100.
+TOLERANCE = 6
 
 
 def steps(total: int, stops_early: bool) -> int:
@@ -22,6 +24,19 @@ def spared(panel: Panel, cutoffs: Cutoffs, held_out: int) -> Tensor:
     """`B N h`: which rows of these horizons are spared. Series are aligned at their ends."""
     h, typical = panel.layout.h, panel.typical_length - held_out
     block = max(1, typical // BLOCKS, min(h, typical // EVERY))
-    newest = panel.ends[cutoffs.series] - held_out - 1
-    age = (newest - cutoffs.rows)[..., None] - np.arange(h)
-    return torch.from_numpy(age // block % EVERY == 1)
+    return _ages(panel, cutoffs, held_out) // block % EVERY == 1
+
+
+def newest(panel: Panel, cutoffs: Cutoffs, held_out: int) -> Tensor:
+    """`B N h`: which rows lie in the last quarter, to test a fit that has seen nothing later."""
+    return _ages(panel, cutoffs, held_out) < (panel.typical_length - held_out) / 4
+
+
+def clearly_worse(losses: Tensor, windows: int) -> Tensor:
+    """Which of these losses, each over so many windows, do not tie with the least."""
+    return losses > losses.min() * (1 + TOLERANCE / (1 + windows))
+
+
+def _ages(panel: Panel, cutoffs: Cutoffs, held_out: int) -> Tensor:
+    last = panel.ends[cutoffs.series] - held_out - 1
+    return torch.from_numpy((last - cutoffs.rows)[..., None] - np.arange(panel.layout.h))
