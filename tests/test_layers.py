@@ -120,3 +120,9 @@ def test_fused_attention_is_the_explicit_one(monkeypatch):
     explicit = layer(tokens)
     monkeypatch.setattr(attention, "FUSED_FROM_TOKENS", 0)
     torch.testing.assert_close(layer(tokens), explicit)
+
+
+def test_a_lone_variate_is_read_as_in_training():
+    layer, queries, variates = attention.CrossAttention(16, 4), *torch.randn(2, 5, 1, 16)
+    in_training = layer(queries, variates.unsqueeze(2))
+    torch.testing.assert_close(layer.eval()(queries, variates.unsqueeze(2)), in_training)

@@ -6,6 +6,7 @@ import random
 import warnings
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -66,6 +67,7 @@ def evaluation_mode(model: torch.nn.Module) -> Iterator[None]:
             module.training = training
 
 
+@cache
 def keep_freed_memory() -> None:
     """Stop glibc from handing each step's tensors back to the system, to be paged in again.
 

@@ -105,6 +105,8 @@ class Scaler:
         return hidden
 
     def _static(self, static: Tensor) -> tuple[Tensor, Tensor]:
+        if not self.layout.static:
+            return static, static.long()
         numeric = self.layout.static_numeric
         mean, spread = self.statistics[:, 1 + len(self.layout.temporal) :][:, :numeric]
         numbers, codes = static[..., :numeric], static[..., numeric:]

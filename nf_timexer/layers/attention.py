@@ -8,6 +8,8 @@ from nf_timexer.layers.kernels import Dropout, Linear, attention_by_head
 
 # On a CPU the fused kernel only overtakes two matrix products at about this many tokens.
 FUSED_FROM_TOKENS = 96
+# On this few windows, it gains by being one call.
+FUSED_TO_WINDOWS = 4
 
 
 class Weights(nn.Module):
@@ -45,7 +47,7 @@ class SelfAttention(nn.Module):
         dropout = self.dropout.p * self.training
         if earlier_scores is not None or self.weights.watched:
             mixed = self._spelt_out(projected, earlier_scores)
-        elif not tokens.is_cpu or count >= FUSED_FROM_TOKENS:
+        elif not tokens.is_cpu or count >= FUSED_FROM_TOKENS or len(projected) <= FUSED_TO_WINDOWS:
             query, key, value = projected.permute(2, 0, 3, 1, 4)
             mixed = F.scaled_dot_product_attention(query, key, value, dropout_p=dropout)
             mixed = mixed.transpose(1, 2)
@@ -82,6 +84,9 @@ class CrossAttention(nn.Module):
     def forward(self, queries: Tensor, variates: Tensor) -> Tensor:
         """`queries` is `B N D`; `variates` is `B N 1+C D`, with the series' own token first."""
         batch, series, count, _ = variates.shape
+        if series == count == 1 and not (self.training or self.weights.watched):
+            # A lone token gets all the attention, whatever the query.
+            return self.output(self.key_value(variates[:, 0]).chunk(2, -1)[1])
         query = (
             (self.query(queries) * self.scale).view(batch, series, self.heads, -1).transpose(1, 2)
         )
