@@ -2,10 +2,13 @@
 
 import numpy as np
 import pytest
+import torch
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy.linalg import toeplitz
 
 from nf_timexer._host.smoothing import GUESSES
+from nf_timexer.layers.gaps import fill_gaps
 from tests.helpers import MODES, H, assert_same, backtest, fit, frame, mae, noise, values
 
 TIMEXER = MODES[0]
@@ -17,9 +20,24 @@ def growing(period, rows, spread=0.3):
     return 0.1 * time + 2 * noise(period, seed=period)[time % period] + spread * noise(rows)
 
 
-@given(st.sampled_from(GUESSES), st.integers(1, 30), st.integers(2, 60))
-def test_every_guess_continues_a_constant(guess, period, steps):
-    assert_same(guess.lags(period, steps, H).sum(0).numpy(), 1, 0.5)
+@given(st.sampled_from(GUESSES), st.integers(1, 30), st.integers(0, 2**32 - 1))
+def test_gaps_are_filled_with_their_conditional_mean(guess, period, seed):
+    rng, covariances = np.random.default_rng(seed), guess.covariances(period, 20)
+    missing = rng.random((40, 20)) < rng.random((40, 1))
+    known = rng.normal(size=missing.shape) * ~missing
+    filled = fill_gaps(torch.tensor(known), torch.tensor(missing), covariances).numpy()
+    matrix = toeplitz(covariances)
+    for window, seen, result in zip(known, ~missing, filled, strict=True):
+        assert_same(result, matrix[:, seen] @ np.linalg.solve(matrix[seen][:, seen], window[seen]))
+
+
+@pytest.mark.parametrize("masked", [[1], [1, 2, 3], [12], range(30, 99)], ids=str)
+def test_gaps_that_training_never_had_hardly_move_a_rising_forecast(masked):
+    df = frame(growing(12, 90) + 0.4 * np.arange(90))
+    nf = fit(TIMEXER.tiny(input_size=60, linear_share=0.99), df)
+    gappy = df.assign(available_mask=1.0 * ~(90 - df["ds"]).isin(masked))
+    # The newest points lie 15 above the window's mean.
+    assert_same(nf.predict(gappy), nf.predict(), 1)
 
 
 @pytest.mark.parametrize("period", [4, 7, 12, 23])

@@ -55,10 +55,8 @@ class Blending:
                     loss = scorer.training_loss(own.lerp(linear, share).unsqueeze(-1), batch)
                     losses[index] += loss * batch.weight.sum()
         usual = 0.5 + (SHARES[-1] - 0.5) * FEW_WINDOWS / max(windows, FEW_WINDOWS)
-        best = (
-            (shares - usual).abs().masked_fill(clearly_worse(losses, windows), torch.inf).argmin()
-        )
-        self.path.share.copy_(shares[best].clamp(min=self.least_share))
+        tied = shares[~clearly_worse(losses, windows)]
+        self.path.share.copy_(tied[(tied - usual).abs().argmin()].clamp(min=self.least_share))
 
     def use_spared_rows(self) -> None:
         self._adopt(self.final)

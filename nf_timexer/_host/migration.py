@@ -10,7 +10,7 @@ from nf_timexer._host.saving import FORMAT_TENSOR
 
 def migrate(model: Any, tensors: dict[str, Tensor], prefix: str, *_: Any) -> None:
     """A hook that torch calls before it loads `tensors` into `model`."""
-    for version, step in enumerate([_from_format_1, _from_format_2], 1):
+    for version, step in enumerate([_from_format_1, _from_format_2, _from_format_3], 1):
         if tensors.get(prefix + FORMAT_TENSOR) == version:
             own = {name.removeprefix(prefix): tensor for name, tensor in tensors.items()}
             changed = step(model, own) | {FORMAT_TENSOR: torch.tensor(version + 1)}
@@ -39,3 +39,7 @@ def _from_format_1(model: Any, tensors: dict[str, Tensor]) -> dict[str, Tensor]:
 def _from_format_2(model: Any, tensors: dict[str, Tensor]) -> dict[str, Tensor]:
     buffers = model.linear_path.named_buffers("linear_path")
     return {name: torch.zeros_like(buffer) for name, buffer in buffers}
+
+
+def _from_format_3(model: Any, tensors: dict[str, Tensor]) -> dict[str, Tensor]:
+    return {"linear_path.covariances": torch.zeros_like(model.linear_path.covariances)}

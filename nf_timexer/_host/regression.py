@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from nf_timexer._host.scaling import Batch
-from nf_timexer._host.smoothing import smoothing_lags
+from nf_timexer._host.smoothing import fit_smoother
 from nf_timexer._host.sparing import clearly_worse
 from nf_timexer.layers.linear_path import LinearPath
 from nf_timexer.layers.normalisation import standardise
@@ -35,14 +35,16 @@ class Regression:
     def __init__(self, path: LinearPath, sample: Batch) -> None:
         self.path = path
         self.start = Weights(path.effects.cpu().clone(), path.lags.cpu().clone())
-        self.target = sample.window.target.flatten(0, 1)
         self.signals = path.signals(sample.window).flatten(0, 1)
         self.actual = standardise(sample.actual, sample.loc, sample.scale).flatten(0, 1)
         size = (sample.scale / sample.unit).flatten(0, 1)
         self.size = size.clamp(max=LARGEST_SIZE * size[size > 0].nanmedian().nan_to_num())
-        if self.target.any() and not path.lags.any():
-            rows = self.size * sample.weight.flatten(0, 1)
-            self.start.lags[:-1] = smoothing_lags(sample.window, self.actual, rows, path.reach)
+        if sample.window.target.any() and not path.lags.any():
+            rows, steps = self.size * sample.weight.flatten(0, 1), len(path.covariances)
+            lags, covariances = fit_smoother(sample.window, self.actual, rows, steps)
+            self.start.lags[-steps - 1 : -1] = lags
+            path.covariances.copy_(covariances)
+        self.target = path.filled(sample.window).flatten(0, 1)
         # Older steps matter less, as a rule. The constant is nearly free.
         age = torch.arange(path.reach, 0, -1)
         self.penalties = torch.cat([age * (1 / age).mean(), torch.tensor([0.1])]).double()

@@ -9,7 +9,7 @@ from safetensors import SafetensorError
 
 # Every saved model holds this tensor. Raise the version only together with a migration.
 FORMAT_TENSOR = "nf_timexer_format"
-FORMAT_VERSION = 3
+FORMAT_VERSION = 4
 HEADER_BYTES = 2**24
 
 

@@ -10,10 +10,10 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
+from nf_timexer.layers.gaps import covariance_matrix, fill_gaps
 from nf_timexer.layers.window import Window
 
-# Longer seasons need so many rows that the regression finds them itself.
-MOST_STEPS, MOST_WINDOWS = 256, 256
+MOST_WINDOWS = 256
 # The steps over which the level and the trend are forgotten, and the cycles for the season's shape.
 MEMORY, CYCLES = 200, 30
 # Periods are compared on the nearest steps, whose errors depend least on the trend. Long ones fit
@@ -46,8 +46,7 @@ class Parts(NamedTuple):
 
     def lags(self, period: int, steps: int, h: int) -> Tensor:
         """`steps h`: the expected horizon, given the look-back."""
-        times = torch.arange(steps + h)
-        matrix = self.covariances(period, steps + h)[(times[:steps, None] - times).abs()]
+        matrix = covariance_matrix(self.covariances(period, steps + h), steps)
         past, ahead = matrix.split([steps, h], 1)
         return torch.cholesky_solve(ahead, torch.linalg.cholesky(past)).float()
 
@@ -60,13 +59,16 @@ GUESSES = [
 ]
 
 
-def smoothing_lags(window: Window, actual: Tensor, rows: Tensor, reach: int) -> Tensor:
-    """`reach h`, fitted to the horizons `actual`. `rows` weighs them; both are `(B N) h`."""
+def fit_smoother(window: Window, actual: Tensor, rows: Tensor, reach: int) -> tuple[Tensor, Tensor]:
+    """Lags (`reach h`) for the horizons `actual`, and the best guess's covariances (`reach`).
+
+    `rows` weighs the horizons; both are `(B N) h`.
+    """
     chosen = torch.randperm(len(rows), generator=torch.Generator().manual_seed(0))[:MOST_WINDOWS]
-    steps = min(int(window.observed.flatten(0, 1).any(0).sum()), reach, MOST_STEPS)
+    steps = min(int(window.observed.flatten(0, 1).any(0).sum()), reach)
     past, observed = (x.flatten(0, 1)[chosen, -steps:] for x in (window.target, window.observed))
-    # The weights are for a full look-back, so a padded one says little about them.
-    actual, rows = actual[chosen], rows[chosen] * observed.mean(1, keepdim=True).square()
+    # The weights are for a full look-back, so a padded one says less about them.
+    actual, rows = actual[chosen], rows[chosen] * observed.mean(1, keepdim=True)
 
     def log_error(lags: Tensor) -> Tensor:
         h = lags.shape[1]
@@ -75,10 +77,10 @@ def smoothing_lags(window: Window, actual: Tensor, rows: Tensor, reach: int) -> 
     h, periods = actual.shape[1], torch.arange(1, steps + 1)
     errors = [log_error(Parts().lags(p, steps, min(h, NEAREST_STEPS))) for p in periods.tolist()]
     period = int(periods[(torch.stack(errors) + PERIOD_PENALTY * periods.log()).argmin()])
-    mean, log_total = torch.zeros(reach, h), torch.tensor(-torch.inf)
-    for guess in GUESSES:
+    past = fill_gaps(past, observed == 0, Parts().covariances(period, steps))
+    mean, log_weights = torch.zeros(reach, h), torch.zeros(len(GUESSES))
+    for index, guess in enumerate(GUESSES):
         lags = guess.lags(period, steps, h)
-        log_weight = -KEENNESS * log_error(lags)
-        log_total = log_total.logaddexp(log_weight)
-        mean[-steps:].lerp_(lags, (log_weight - log_total).exp())
-    return mean
+        log_weights[index] = -KEENNESS * log_error(lags)
+        mean[-steps:].lerp_(lags, log_weights[: index + 1].softmax(0)[-1])
+    return mean, GUESSES[log_weights.argmax()].covariances(period, reach)

@@ -6,10 +6,13 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from nf_timexer.layers.gaps import fill_gaps
 from nf_timexer.layers.window import Shape, Window
 
 # Past these sizes, the rows that the path is for are too few to fit a weight to each.
 MOST_LAGS, MOST_CATEGORIES, MOST_EFFECTS = 1024, 64, 1024
+# The smoother reads no further back. A longer season needs so many rows that the lags find it.
+MOST_SMOOTHED = 256
 
 
 class LinearPath(nn.Module):
@@ -29,11 +32,23 @@ class LinearPath(nn.Module):
         self.lags = nn.Buffer(torch.zeros(self.reach + 1, shape.horizon))  # the last is a constant
         # The lowest and highest level of each number in training. A line would run wild past them.
         self.bounds = nn.Buffer(torch.zeros(2, len(self.numbers), 1))
+        # The smoother's, for filling gaps. While they are 0, a gap holds the window's mean.
+        self.covariances = nn.Buffer(torch.zeros(min(self.reach, MOST_SMOOTHED)))
         self.share = nn.Buffer(torch.tensor(0.0))
 
     def forward(self, window: Window) -> Tensor:
         """`B N h`, in the window's scale."""
-        return self.extend(window.target, self.signals(window), self.effects, self.lags).float()
+        target = self.filled(window)
+        return self.extend(target, self.signals(window), self.effects, self.lags).float()
+
+    def filled(self, window: Window) -> Tensor:
+        """The target. Fixed weights cannot pass over a gap, and would take it for a real step."""
+        if not self.covariances[0]:
+            return window.target
+        target, steps = window.target.flatten(0, 1), len(self.covariances)
+        missing = window.observed.flatten(0, 1)[:, -steps:] == 0
+        recent = fill_gaps(target[:, -steps:], missing, self.covariances.to(target.device))
+        return torch.cat([target[:, :-steps], recent], 1).view_as(window.target)
 
     def signals(self, window: Window) -> Tensor:
         """`B N effects reach+h`: what each effect multiplies, centred on the look-back."""
