@@ -6,7 +6,7 @@ import numpy as np
 from neuralforecast.losses.pytorch import MQLoss
 
 from benchmarks import tasks
-from benchmarks.contenders import LADDER, MEANS, build
+from benchmarks.contenders import LADDER, MEAN, MEMBERS, build
 from benchmarks.harness import Table, grid
 from nf_timexer.datasets import EPF_MARKETS
 
@@ -14,11 +14,12 @@ SEEDS = [1, 2, 3]
 
 
 def epf(data, covariates, model, market, seed):
-    if covariates == "calendar":
-        task = tasks.epf(data, market).with_calendar()
-    else:
-        task = tasks.epf(data, market, covariates)
-    fits = [task.fit(build(name, task, random_seed=seed)) for name in MEANS.get(model, [model])]
+    task = tasks.epf(data, market, covariates)
+    name, members = ("TimeXer", MEMBERS) if model == MEAN else (model, [{}])
+    fits = [
+        task.fit(build(name, task, random_seed=seed + 10 * index, **settings))
+        for index, settings in enumerate(members)
+    ]
 
     def errors(part):
         forecasts, actual = zip(*(task.forecasts(nf, part) for nf, _ in fits), strict=True)
@@ -84,16 +85,7 @@ TABLES = {
             *grid(covariates=["hist", "futr"], model=["TimeXer"], market=EPF_MARKETS, seed=SEEDS),
             *grid(covariates=["futr"], model=OURS[1:], market=EPF_MARKETS, seed=SEEDS),
             *grid(
-                covariates=["futr"],
-                model=["TimeXer, tuned", "mean of the three, tuned"],
-                market=EPF_MARKETS,
-                seed=[1],
-            ),
-            *grid(
-                covariates=["calendar"],
-                model=["mean of three TimeXers"],
-                market=EPF_MARKETS,
-                seed=SEEDS,
+                covariates=["futr"], model=["TimeXer, tuned", MEAN], market=EPF_MARKETS, seed=[1]
             ),
             *grid(
                 covariates=["hist", "futr"],

@@ -16,13 +16,12 @@ LADDER = {
     for steps in (25, 50, 100, 200, 400, 600, 1000, 1200, 1400)
 }
 # Chosen on the validation rows of EPF.
-LONGER = {"max_steps": 4000, "lookback_dropout": 0, "linear_share": 0}
-TUNED = LONGER | {"scaler_type": "robust", "covariate_dropout": 0.1}
-# These contenders average the forecasts of several.
-MEANS = {
-    "mean of the three, tuned": ["TimeXer, tuned", "PatchTSTx, tuned", "Gateformer, tuned"],
-    "mean of three TimeXers": ["TimeXer", "TimeXer, tuned", "TimeXer, short patches"],
-}
+LONGER = {"covariate_dropout": 0.1, "linear_share": 0}
+TUNED = LONGER | {"scaler_type": "robust", "max_steps": 4000, "lookback_dropout": 0}
+THREE_WEEKS = LONGER | {"input_size": 504, "max_steps": 5000, "lookback_dropout": 0.7}
+# This contender averages the forecasts of a TimeXer for each of these settings.
+MEAN = "mean of three TimeXers"
+MEMBERS = [LONGER | {"max_steps": 8000}, THREE_WEEKS, THREE_WEEKS | {"scaler_type": "robust"}]
 
 CONTENDERS = {
     "TimeXer": TimeXer,
@@ -30,11 +29,10 @@ CONTENDERS = {
     "TimeXer, network alone": partial(TimeXer, linear_share=0),
     "TimeXer, plain": partial(TimeXer, linear_share=0, lookback_dropout=0),
     **LADDER,
-    "TimeXer, short patches": partial(TimeXer, patch_len=12, dropout=0.1, **LONGER),
+    "TimeXer, tuned": partial(TimeXer, **TUNED),
     "PatchTSTx": PatchTSTx,
     "PatchTSTx, joint": PatchTSTx,
     "Gateformer": Gateformer,
-    **{f"{m.__name__}, tuned": partial(m, **TUNED) for m in (TimeXer, PatchTSTx, Gateformer)},
     "built-in TimeXer": partial(builtin.TimeXer, patch_len=24, inference_windows_batch_size=256),
     "built-in TimeXer, tuned": partial(
         builtin.TimeXer,

@@ -48,7 +48,7 @@ def pivot(rows, index, columns, values):
 
 
 def epf(rows):
-    rows = rows.replace({"covariates": COVARIATES | {"calendar": "known ahead, and calendar"}})
+    rows = rows.replace({"covariates": COVARIATES})
     keys = ["covariates", "model"]
     seeds = (
         rows.groupby([*keys, "seed"], sort=False).mean(numeric_only=True).groupby(keys, sort=False)

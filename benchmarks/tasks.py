@@ -58,12 +58,6 @@ class Task:
         }
         return replace(self, arguments=self.arguments | declared)
 
-    def with_calendar(self):
-        """With the hour and the day of the week of hourly series."""
-        day, hour = divmod(self.df["ds"], 24)
-        task = self.with_covariates("futr", hour=hour, weekday=day % 7)
-        return task.with_categories(hour=24, weekday=7)
-
     def with_time_of_day(self):
         """As a historic covariate: a future one says no more, and adds tokens over the horizon."""
         angle = 2 * np.pi * self.share_of_day[self.df["ds"]]
