@@ -18,11 +18,11 @@ def fill_gaps(values: Tensor, missing: Tensor, covariances: Tensor) -> Tensor:
     (gappy,) = missing.any(1).nonzero(as_tuple=True)
     if not len(gappy):
         return values
-    # Windows with as many gaps go together, since the one with the most sets the cost.
-    gappy = gappy[missing[gappy].sum(1).argsort()]
+    # The window with the most gaps sets a group's cost. Later groups fit in the first one's memory.
+    gappy = gappy[missing[gappy].sum(1).argsort(descending=True)]
     matrix = covariance_matrix(covariances.double(), len(covariances))
     precision = torch.linalg.cholesky(matrix).cholesky_inverse()
-    filled = []
+    filled = values.clone()
     for chosen in gappy.split(WINDOWS_AT_ONCE):
         windows, gaps = values[chosen].double(), missing[chosen].double()
         is_gap, places = gaps.topk(int(gaps.sum(1).max()))
@@ -31,5 +31,5 @@ def fill_gaps(values: Tensor, missing: Tensor, covariances: Tensor) -> Tensor:
         pulls = -(windows @ precision).gather(1, places) * is_gap
         root = torch.linalg.cholesky(among_gaps + (1 - is_gap).diag_embed())
         expected = pulls.unsqueeze(2).cholesky_solve(root).squeeze(2)
-        filled.append(windows.scatter_add(1, places, expected))
-    return values.index_copy(0, gappy, torch.cat(filled).to(values))
+        filled[chosen] = windows.scatter_add(1, places, expected).to(values)
+    return filled
