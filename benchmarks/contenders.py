@@ -16,12 +16,12 @@ LADDER = {
     for steps in (25, 50, 100, 200, 400, 600, 1000, 1200, 1400)
 }
 # Chosen on the validation rows of EPF.
-LONGER = {"covariate_dropout": 0.1, "linear_share": 0}
-TUNED = LONGER | {"scaler_type": "robust", "max_steps": 4000, "lookback_dropout": 0}
-THREE_WEEKS = LONGER | {"input_size": 504, "max_steps": 5000, "lookback_dropout": 0.7}
+ALL_TUNED = {"covariate_dropout": 0.1, "linear_share": 0}
+TUNED = ALL_TUNED | {"scaler_type": "robust", "max_steps": 4000, "lookback_dropout": 0}
+THREE_WEEKS = ALL_TUNED | {"input_size": 504, "max_steps": 5000, "lookback_dropout": 0.7}
 # This contender averages the forecasts of a TimeXer for each of these settings.
 MEAN = "mean of three TimeXers"
-MEMBERS = [LONGER | {"max_steps": 8000}, THREE_WEEKS, THREE_WEEKS | {"scaler_type": "robust"}]
+MEMBERS = [ALL_TUNED | {"max_steps": 8000}, THREE_WEEKS, THREE_WEEKS | {"scaler_type": "robust"}]
 
 CONTENDERS = {
     "TimeXer": TimeXer,

@@ -14,10 +14,10 @@ from tests.helpers import MODES, H, assert_same, backtest, fit, frame, mae, nois
 TIMEXER = MODES[0]
 
 
-def growing(period, rows, spread=0.3):
+def growing(period, rows):
     """A steady rise and a jagged season, under noise."""
     time = np.arange(rows)
-    return 0.1 * time + 2 * noise(period, seed=period)[time % period] + spread * noise(rows)
+    return 0.1 * time + 2 * noise(period, seed=period)[time % period] + 0.3 * noise(rows)
 
 
 @given(st.sampled_from(GUESSES), st.integers(1, 30), st.integers(0, 2**32 - 1))
