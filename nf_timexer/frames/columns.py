@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from pandas.api import types
 
-from nf_timexer._host.statistics import COARSE
+from nf_timexer.data.table import COARSE
 
 # Gives a row's id and time as text.
 Locate = Callable[[int], str]

@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from nf_timexer._host.layout import MISSING_SUFFIX
+from nf_timexer.data.table import MISSING_SUFFIX
 from nf_timexer.frames import columns
 from nf_timexer.frames.grid import Grid
 

@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 from utilsforecast.compat import pl_DataFrame
 
-from nf_timexer._host import arguments
-from nf_timexer._host.layout import MISSING_SUFFIX
+from nf_timexer.config import checks
+from nf_timexer.data.table import MISSING_SUFFIX
 from nf_timexer.frames import columns
 from nf_timexer.frames.filling import fill_and_mark
 from nf_timexer.frames.grid import build_grid
@@ -58,7 +58,7 @@ def prepare_frame(
     Returns:
         A frame of the same library as `df`, or the pair `(df, futr_df)` if `futr_df` is given.
     """
-    categorical = arguments.column_list("categorical", categorical)
+    categorical = checks.column_list("categorical", categorical)
     keys = [id_col, time_col]
     history = read_frame(df, "df", [*keys, target_col], time_col, id_col)
     step = read_step(freq, history[time_col], isinstance(df, pl_DataFrame))
@@ -88,7 +88,7 @@ def prepare_frame(
         set(categorical) - values.keys() - set(() if static_df is None else static_df.columns)
     ):
         raise ValueError(
-            f"categorical has {name!r}, which is in no frame.{arguments.suggestion(name, values)}"
+            f"categorical has {name!r}, which is in no frame.{checks.suggestion(name, values)}"
         )
     ahead = (
         []

@@ -5,7 +5,7 @@ from typing import Any
 import pandas as pd
 from utilsforecast.compat import pl, pl_DataFrame
 
-from nf_timexer._host import arguments
+from nf_timexer.config import checks
 from nf_timexer.frames import columns
 from nf_timexer.frames.times import read_times
 
@@ -34,7 +34,7 @@ def read_frame(
         if column not in frame and not (lacks_id and column == id_col):
             raise ValueError(
                 f"{name} has no column {column!r}, only {frame.columns[:20].tolist()}."
-                f"{arguments.suggestion(column, frame.columns)} Rename it, or set id_col, time_col "
+                f"{checks.suggestion(column, frame.columns)} Rename it, or set id_col, time_col "
                 "or target_col."
             )
     keys = [column for column in required[:2] if column in frame]

@@ -1,0 +1,64 @@
+"""Checks of single arguments. Each error names the argument, its value and the fix."""
+
+import difflib
+from collections.abc import Collection, Iterable
+from numbers import Integral, Real
+from typing import Any
+
+import numpy as np
+
+
+def whole(minimum: int = 1, maximum: float = float("inf"), /, **values: Any) -> None:
+    for name, value in values.items():
+        if isinstance(value, bool) or not isinstance(value, Integral):
+            raise TypeError(f"{name} must be a whole number, got {value!r}.")
+        if int(value) < minimum:
+            raise ValueError(f"{name} must be at least {minimum}, got {value}.")
+        if int(value) > maximum:
+            raise ValueError(f"{name} must be at most {maximum:,}, got {value:,}.")
+
+
+def fraction(**values: Any) -> None:
+    for name, value in values.items():
+        if not isinstance(value, Real) or not 0 <= float(value) < 1:
+            raise ValueError(f"{name} must be at least 0 and below 1, got {value!r}.")
+
+
+def positive(**values: Any) -> None:
+    for name, value in values.items():
+        if not isinstance(value, Real) or not 0 < float(value) < float("inf"):
+            raise ValueError(f"{name} must be a number above 0, got {value!r}.")
+
+
+def flags(**values: Any) -> None:
+    for name, value in values.items():
+        if not isinstance(value, bool | np.bool_):
+            raise TypeError(f"{name} must be True or False, got {value!r}.")
+
+
+def one_of(choices: Collection[Any], /, **values: Any) -> None:
+    for name, value in values.items():
+        if value not in list(choices):
+            raise ValueError(f"{name} must be one of {list(choices)}, got {value!r}.")
+
+
+def suggestion(name: str, known: Iterable[Any]) -> str:
+    close = difflib.get_close_matches(name, [str(other) for other in known], 1)
+    return f" Did you mean {close[0]!r}?" if close else ""
+
+
+def column_list(name: str, columns: Any) -> list[str]:
+    if columns is None:
+        return []
+    if isinstance(columns, str | set | frozenset) or not isinstance(columns, Iterable):
+        fix = sorted(columns) if isinstance(columns, set | frozenset) else [columns]
+        raise TypeError(f"{name} must be a list of column names, got {columns!r}. Write {fix!r}.")
+    return list(columns)
+
+
+def alias(value: Any) -> None:
+    if value is not None and (not isinstance(value, str) or not value or set(value) & set("/\\")):
+        raise ValueError(
+            "alias names a column and a saved file, so it must be text without slashes, got "
+            f"{value!r}."
+        )
