@@ -1,7 +1,6 @@
 """TimeXer, PatchTSTx and Gateformer for NeuralForecast, with every kind of covariate."""
 
 from nf_timexer import datasets
-from nf_timexer._host.saving import register
 from nf_timexer.auto import AutoGateformer, AutoPatchTSTx, AutoTimeXer
 from nf_timexer.frames import prepare_frame
 from nf_timexer.interpret import AttentionMaps, attention_maps
@@ -23,5 +22,3 @@ __all__ = [
     "prepare_frame",
     "pretrain",
 ]
-
-register(TimeXer, PatchTSTx, Gateformer)

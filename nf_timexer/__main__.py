@@ -12,7 +12,8 @@ from neuralforecast.models import NHITS, TiDE
 from utilsforecast.losses import mae, rmse
 
 from nf_timexer import Gateformer, PatchTSTx, TimeXer, datasets
-from nf_timexer._host.runtime import StepBar, quiet
+from nf_timexer.runtime import quiet
+from nf_timexer.training.progress import StepBar
 
 DAYS, DAYS_PLOTTED = 56, 7
 

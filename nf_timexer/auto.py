@@ -7,10 +7,10 @@ from typing import Any, ClassVar
 
 from ray import tune
 
-from nf_timexer._host.search import Search
 from nf_timexer.models.gateformer import Gateformer
 from nf_timexer.models.patchtstx import PatchTSTx
 from nf_timexer.models.timexer import TimeXer
+from nf_timexer.search.auto_model import AutoModel
 
 SHARED_SPACE = {
     "h": None,
@@ -24,14 +24,14 @@ SHARED_SPACE = {
 }
 
 
-class AutoTimeXer(Search):
+class AutoTimeXer(AutoModel):
     """Searches the settings of a `TimeXer`, starting with its defaults."""
 
     model_class = TimeXer
     default_config: ClassVar[dict[str, Any]] = {**SHARED_SPACE, "e_layers": tune.choice([1, 2, 3])}
 
 
-class AutoPatchTSTx(Search):
+class AutoPatchTSTx(AutoModel):
     """Searches the settings of a `PatchTSTx`, starting with its defaults."""
 
     model_class = PatchTSTx
@@ -41,7 +41,7 @@ class AutoPatchTSTx(Search):
     }
 
 
-class AutoGateformer(Search):
+class AutoGateformer(AutoModel):
     """Searches the settings of a `Gateformer`, starting with its defaults."""
 
     model_class = Gateformer

@@ -6,15 +6,11 @@ from typing import Any
 from neuralforecast import NeuralForecast
 from utilsforecast.processing import counts_by_id
 
-from nf_timexer._host import arguments
-from nf_timexer._host.reconstruction import Reconstruction
-from nf_timexer._host.spaces import EXOG_LISTS
-from nf_timexer._host.transfer import carry_weights
+from nf_timexer.checkpoint.transfer import successor
+from nf_timexer.config import checks
+from nf_timexer.config.settings import EXOG_LISTS
 from nf_timexer.models.patchtstx import PatchTSTx
-
-
-class Reconstructor(PatchTSTx, Reconstruction):
-    """A `PatchTSTx` while it is being pretrained."""
+from nf_timexer.training.masked_patches import MaskedPatches
 
 
 def pretrain(
@@ -52,9 +48,9 @@ def pretrain(
     """
     if not isinstance(model, PatchTSTx):
         raise TypeError(f"pretrain takes a PatchTSTx, got {type(model).__name__}.")
-    arguments.positive(mask_ratio=mask_ratio)
-    arguments.fraction(mask_ratio=mask_ratio)
-    patch_len = model.hparams["patch_len"]
+    checks.positive(mask_ratio=mask_ratio)
+    checks.fraction(mask_ratio=mask_ratio)
+    patch_len = model.plan.patch_len
     if model.input_size <= patch_len:
         raise ValueError(
             f"Hiding patches needs more than one: input_size={model.input_size} must be above "
@@ -63,6 +59,8 @@ def pretrain(
 
     settings: dict[str, Any] = {
         **model.hparams,
+        "input_size": model.input_size,
+        "patch_len": patch_len,
         "loss": None,
         "valid_loss": None,
         "linear_share": 0,
@@ -70,22 +68,28 @@ def pretrain(
     }
     settings["max_steps"] = model.max_steps if max_steps is None else max_steps
     on_disk = isinstance(df, Sequence)
-    if not on_disk and static_df is None and not set(model.layout.temporal) & set(df.columns):
+    if (
+        not on_disk
+        and static_df is None
+        and not set(model.config.covariates.temporal) & set(df.columns)
+    ):
         settings |= dict.fromkeys(EXOG_LISTS)
     if val_size is None:
         typical = 0 if on_disk else int(counts_by_id(df, id_col)["counts"].median())
         val_size = model.h + max(typical // 10, 2 * patch_len)
         val_size *= val_size <= typical // 2
 
-    arguments.whole(0, val_size=val_size)
+    checks.whole(0, val_size=val_size)
     settings["early_stop_patience_steps"] = -1  # it was set for the forecasting loss
-    learner = Reconstructor(**settings)
-    carry_weights(model, learner)
-    learner.start_reconstructing(mask_ratio, val_size)
+    learner = type(model)(**settings)
+    learner.trainer_kwargs = model.trainer_kwargs
+    learner.predictor = successor(model.predictor, learner.predictor)[0]
+    learner.objective = MaskedPatches(mask_ratio)
     nf = NeuralForecast([learner], freq)
-    nf.fit(df, static_df, id_col=id_col, time_col=time_col, target_col=target_col)
+    nf.fit(df, static_df, val_size, id_col=id_col, time_col=time_col, target_col=target_col)
     learner = nf.models[0]
-    carry_weights(learner, model)
+    model.predictor = successor(learner.predictor, model.predictor)[0]
+    model.exposure |= learner.exposure
     model.train_trajectories = learner.train_trajectories
     model.valid_trajectories = learner.valid_trajectories
     return model

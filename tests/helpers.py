@@ -1,12 +1,17 @@
 """The models under test, and generated data."""
 
-import subprocess
+import multiprocessing
+import os
+import runpy
 import sys
 from dataclasses import dataclass
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import numpy as np
 import pandas as pd
+import pytorch_lightning as pl
+import torch
 from neuralforecast import NeuralForecast
 from neuralforecast.tsdataset import TimeSeriesLoader
 
@@ -134,19 +139,62 @@ def same_weights(first, second):
     return first.keys() == second.keys() and all(first[name].equal(second[name]) for name in first)
 
 
-def run_python(code, folder, *arguments):
-    """Run a script in a new process that can import these helpers, and give what it printed."""
+def run_python(code, folder, *arguments, forked=True):
+    """Run a script in a new process that can import these helpers, and give what it printed.
+
+    Unless it must start an interpreter of its own, it is forked from one that has only imported
+    the package, which saves several seconds.
+    """
     script = Path(folder, "script.py")
     script.write_text(f"import sys\nsys.path.insert(0, {str(Path(__file__).parents[1])!r})\n{code}")
-    done = subprocess.run(
-        [sys.executable, script, *arguments],
-        cwd=folder,
-        capture_output=True,
-        text=True,
-        timeout=400,
-    )
-    assert done.returncode == 0, done.stderr[-4000:]
-    return done.stdout
+    with TemporaryDirectory() as logs:
+        out, err = Path(logs, "out"), Path(logs, "err")
+        context = multiprocessing.get_context("forkserver")
+        context.set_forkserver_preload(["tests.helpers"])
+        process = context.Process(target=_run, args=(script, arguments, out, err, forked))
+        process.start()
+        process.join(400)
+        process.kill()
+        assert process.exitcode == 0, err.read_text()[-4000:]
+        return out.read_text()
+
+
+def _run(script, arguments, out, err, forked):
+    os.chdir(script.parent)
+    for descriptor, path in enumerate([out, err], 1):
+        os.dup2(os.open(path, os.O_WRONLY | os.O_CREAT | os.O_APPEND), descriptor)
+    if not forked:
+        os.execv(sys.executable, [sys.executable, script, *arguments])
+    sys.argv = [str(script), *arguments]
+    runpy.run_path(str(script), run_name="__main__")
+
+
+class Record(pl.Callback):
+    """Writes each rank's last windows and final state to a file of its own."""
+
+    def __init__(self, prefix):
+        self.prefix, self.windows = prefix, None
+
+    def on_train_batch_start(self, trainer, model, batch, index):
+        self.windows = batch.window.target
+
+    def on_fit_end(self, trainer, model):
+        seen = (
+            self.windows,
+            model.predictor.state_dict(),
+            model.statistics,
+            model.valid_trajectories,
+        )
+        torch.save(seen, f"{self.prefix}-{trainer.global_rank}.pt")
+
+
+def assert_ranks_agree(prefix):
+    """They drew different windows, and end alike. Gives their state."""
+    first, second = (torch.load(f"{prefix}-{rank}.pt") for rank in (0, 1))
+    assert not first[0].equal(second[0])
+    assert same_weights(first[1], second[1]) and first[2].equal(second[2])
+    assert first[3] == second[3] != []
+    return first[1]
 
 
 def host_batch(dataset):

@@ -6,7 +6,6 @@ from pathlib import Path
 import nbformat
 import pandas as pd
 import pytest
-from nbclient import NotebookClient
 
 from nf_timexer import datasets
 from tests.helpers import noise, run_python
@@ -14,14 +13,25 @@ from tests.helpers import noise, run_python
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted(ROOT.glob("docs/*.md"))]
 FEW_STEPS = """
-import functools, pytorch_lightning, nf_timexer._host.defaults
-nf_timexer._host.defaults.max_steps = lambda *_: 2  # Spark's workers build their own trainers
+import functools, pytorch_lightning, nf_timexer.config.defaults
+nf_timexer.config.defaults.max_steps = lambda *_: 2
 def shortened(init):
     @functools.wraps(init)
     def short(self, **settings):
         init(self, **settings | {"max_steps": 2, "val_check_interval": 2})
     return short
 pytorch_lightning.Trainer.__init__ = shortened(pytorch_lightning.Trainer.__init__)
+"""
+IN_IPYTHON = """
+from IPython import InteractiveShell
+from IPython.utils.capture import capture_output
+shell = InteractiveShell.instance()
+shell.enable_gui = lambda *_: None
+shell.display_formatter.active_types = shell.display_formatter.format_types
+with capture_output() as shown:
+    for cell in ["%matplotlib inline", *CELLS]:
+        shell.run_cell(cell).raise_error()
+print("image/png:", any("image/png" in output.data for output in shown.outputs))
 """
 
 
@@ -44,7 +54,12 @@ def test_the_code_in_the_docs_runs(code, tmp_path):
     spark_workers = "import os; os.environ['PYSPARK_PYTHON'] = sys.executable\n"
     # One write: under DDP, the processes' `print` calls can interleave text and line ends.
     marker = r"sys.stdout.write('ran\n')"
-    assert run_python(f"{spark_workers}{FEW_STEPS}{code}{marker}", tmp_path).endswith("ran\n")
+    # Spark's workers build trainers of their own.
+    code = (
+        code.replace("TimeXer(h=24)", "TimeXer(h=24, max_steps=2)") if "pyspark" in code else code
+    )
+    program = f"{spark_workers}{FEW_STEPS}{code}{marker}"
+    assert run_python(program, tmp_path, forked="ddp" not in code).endswith("ran\n")
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)
@@ -67,9 +82,9 @@ def test_a_notebook_runs(path, tmp_path):
     code = [cell for cell in notebook.cells if cell.cell_type == "code"]
     assert all(cell.execution_count for cell in code), "commit notebooks with their outputs"
     assert code[0].metadata["tags"] == ["parameters"]
-    code[0].source += f"\n%matplotlib inline\nDATA, TRIALS = '.', 2\n{FEW_STEPS}"
-    NotebookClient(notebook, timeout=300, resources={"metadata": {"path": tmp_path}}).execute()
-    assert any("image/png" in output.get("data", {}) for cell in code for output in cell.outputs)
+    code[0].source += f"\nDATA, TRIALS = '.', 2\n{FEW_STEPS}"
+    cells = f"CELLS = {[cell.source for cell in code]!r}"
+    assert run_python(cells + IN_IPYTHON, tmp_path).endswith("image/png: True\n")
 
 
 def test_the_demo_prints_its_table_and_saves_its_plot(tmp_path):

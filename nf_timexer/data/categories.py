@@ -4,6 +4,7 @@ import unicodedata
 import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import compress
 
 import numpy as np
 
@@ -41,7 +42,7 @@ class Vocabulary:
         lookup = np.array([0, *(numbers.get(label, 0) for label in labels)], np.float32)
         positions = np.nan_to_num(codes).astype(np.intp)
         occurs = np.bincount(positions, minlength=len(lookup)) > 0
-        if unknown := [labels[i] for i in np.flatnonzero((occurs & (lookup == 0))[1:])]:
+        if unknown := list(compress(labels, (occurs & (lookup == 0))[1:])):
             self._report(name, unknown)
         return np.where(np.isnan(codes), codes, lookup[positions])
 

@@ -1,6 +1,6 @@
 """The data as a model receives it."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -24,6 +24,10 @@ class Cutoffs(NamedTuple):
 
     series: np.ndarray
     rows: np.ndarray
+
+    def split(self, size: int) -> Iterator["Cutoffs"]:
+        for start in range(0, len(self.rows), size):
+            yield Cutoffs(self.series[start : start + size], self.rows[start : start + size])
 
 
 @dataclass(frozen=True, eq=False)

@@ -6,7 +6,7 @@ from pathlib import Path
 import pandas as pd
 import pooch
 
-from nf_timexer._host import arguments
+from nf_timexer.config import checks
 
 EPF_URL = "https://raw.githubusercontent.com/thuml/TimeXer/76011909357972bd55a27adba2e1be994d81b327/dataset/EPF/"
 ETT_URL = "https://raw.githubusercontent.com/zhouhaoyi/ETDataset/1d16c8f4f943005d613b5bc962e9eeb06058cf07/ETT-small/"
@@ -44,7 +44,7 @@ def load_epf(market: str = "NP", directory: str | PathLike[str] | None = None) -
         directory: A folder that holds `NP.csv` and so on. By default the file is downloaded to the
             user's cache, and checked against its checksum.
     """
-    arguments.one_of(EPF_MARKETS, market=market)
+    checks.one_of(EPF_MARKETS, market=market)
     df = _read(market, EPF_URL, directory).set_axis(["ds", *EPF_COVARIATES[market], "y"], axis=1)
     return df.assign(unique_id=market)[["unique_id", "ds", "y", *EPF_COVARIATES[market]]]
 
@@ -60,11 +60,11 @@ def load_ett(
         target: A column such as "OT" to get one series with the rest as covariates. By default
             all seven are series.
     """
-    arguments.one_of(ETT_NAMES, name=name)
+    checks.one_of(ETT_NAMES, name=name)
     df = _read(name, ETT_URL, directory).rename(columns={"date": "ds"})
     if target is None:
         return df.melt("ds", var_name="unique_id", value_name="y")[["unique_id", "ds", "y"]]
-    arguments.one_of(df.columns[1:], target=target)
+    checks.one_of(df.columns[1:], target=target)
     covariates = df.columns.drop(["ds", target])
     return df.assign(unique_id=target, y=df[target])[["unique_id", "ds", "y", *covariates]]
 

@@ -11,11 +11,13 @@ import pandas as pd
 import utilsforecast.processing as ufp
 from utilsforecast.compat import pl, pl_DataFrame
 
-from nf_timexer._host import arguments
-from nf_timexer._host.forecaster import Forecaster
-from nf_timexer._host.panel import Panel
+from nf_timexer._neuralforecast.datasets import as_table
+from nf_timexer.config import checks
+from nf_timexer.data.table import Table
 from nf_timexer.interpret import tables
 from nf_timexer.interpret.recording import record
+from nf_timexer.layers.encoder import EncoderSize
+from nf_timexer.models.forecaster import Forecaster
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -121,29 +123,37 @@ def attention_maps(
             forecast that `predict` makes and those before it, `h` steps apart.
     """
     name, forecaster = _pick(nf, model)
-    # Only the host knows how it encodes and scales frames, so it makes the panel.
-    panels: list[Panel] = []
-    alone = copy.copy(nf)
-    alone.models = [forecaster]
-    forecast = alone.predict(df=df, static_df=static_df, futr_df=futr_df, panels=panels)
-    panel, h, is_polars = panels[0], forecaster.h, isinstance(forecast, pl_DataFrame)
+    # Only the host knows how it encodes and scales frames, so it makes the table.
+    seen: list[Table] = []
+    alone, listener = copy.copy(nf), copy.copy(forecaster)
+
+    def predict(dataset: Any, **keywords: Any) -> np.ndarray:
+        seen.append(as_table(dataset))
+        return forecaster.predict(seen[0], **keywords)
+
+    listener.__dict__["predict"], alone.models = predict, [listener]
+    forecast = alone.predict(df=df, static_df=static_df, futr_df=futr_df)
+    table, h, is_polars = seen[0], forecaster.h, isinstance(forecast, pl_DataFrame)
 
     all_ids = pd.Index(_pandas(forecast[nf.id_col]).iloc[::h], name=nf.id_col)
-    chosen = all_ids.get_indexer(all_ids if ids is None else arguments.column_list("ids", ids))
+    chosen = all_ids.get_indexer(all_ids if ids is None else checks.column_list("ids", ids))
     if not len(chosen) or (chosen < 0).any():
         raise ValueError(
             f"ids={ids!r} must name series of the data, such as {all_ids[:5].tolist()}."
         )
-    _check_size(forecaster, len(chosen), len(all_ids))
+    network: Any = forecaster.network
+    _check_size(
+        network.size, network.grid.count + 1, len(chosen), len(all_ids) * forecaster.MULTIVARIATE
+    )
     needed = np.arange(len(all_ids)) if forecaster.MULTIVARIATE else chosen
     back = np.zeros((1, len(all_ids)), int)
     if isinstance(cutoffs, int):
-        arguments.whole(1, int((panel.ends - panel.starts)[needed].min() - 1) // h, cutoffs=cutoffs)
+        checks.whole(1, int(table.lengths[needed].min() - 1) // h, cutoffs=cutoffs)
         back = back + h * np.arange(cutoffs)[:, None]
     else:
         times = nf.ds if df is None else ufp.sort(df, [nf.id_col, nf.time_col])[nf.time_col]
-        back = _steps_back(cutoffs, times, panel.ends - panel.starts - h, all_ids, needed)
-    found = record(forecaster, panel, panel.ends - h - back, chosen)
+        back = _steps_back(cutoffs, times, table.lengths - h, all_ids, needed)
+    found = record(forecaster.ready_predictor(table), table, table.indptr[1:] - h - back, chosen)
 
     firsts = ufp.take_rows(forecast[nf.time_col], chosen * h)
     latest = back.min(0)[chosen]
@@ -152,7 +162,9 @@ def attention_maps(
         steps = pl.Series(offset - latest) if is_polars else offset - latest
         return _pandas(ufp.offset_times(firsts, nf.freq, steps))
 
-    frames = tables.label(found, forecaster, panel.names[0], all_ids, chosen, times_at)
+    frames = tables.label(
+        found, forecaster.plan.layout, network.grid, table.target, all_ids, chosen, times_at
+    )
     return AttentionMaps(name, *(map(pl.from_pandas, frames) if is_polars else frames))
 
 
@@ -162,7 +174,7 @@ def _pandas(column: Any) -> pd.Series:
 
 def _pick(nf: Any, name: str | None) -> tuple[str, Forecaster]:
     """One of this package's models, or the best model of an Auto, with the name of its column."""
-    if not nf._fitted:
+    if not all(getattr(model, "is_fitted", True) for model in nf.models):
         raise ValueError("nf is not fitted. Call nf.fit first.")
     ours, seen = {}, Counter[str]()
     for model in nf.models:
@@ -174,13 +186,12 @@ def _pick(nf: Any, name: str | None) -> tuple[str, Forecaster]:
         raise ValueError(f"nf has no model of nf_timexer, only {nf.models}.")
     if name is None and len(ours) == 1:
         return ours.popitem()
-    arguments.one_of(ours, model=name)
+    checks.one_of(ours, model=name)
     return str(name), ours[str(name)]
 
 
-def _check_size(model: Any, chosen: int, series: int) -> None:
-    size, tokens = model.network.size, model.network.grid.count + 1
-    rows = chosen * size.layers * size.heads * (tokens**2 + series * model.MULTIVARIATE)
+def _check_size(size: EncoderSize, tokens: int, chosen: int, joint_series: int) -> None:
+    rows = chosen * size.layers * size.heads * (tokens**2 + joint_series)
     if rows > MAX_ROWS:
         raise ValueError(
             f"The maps of {chosen:,} series would have {rows:,} rows. Pick fewer with ids=[...]."
@@ -191,7 +202,7 @@ def _steps_back(
     cutoffs: Sequence[Any], times: Any, lengths: np.ndarray, ids: pd.Index, needed: np.ndarray
 ) -> np.ndarray:
     """How many rows lie after each cutoff (rows of the result) in each series (columns)."""
-    cutoffs = arguments.column_list("cutoffs", cutoffs)
+    cutoffs = checks.column_list("cutoffs", cutoffs)
     if not cutoffs:
         raise ValueError("cutoffs is empty. Give times, or a number.")
     times, ends = _pandas(times), np.cumsum(lengths)

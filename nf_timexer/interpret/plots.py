@@ -9,7 +9,7 @@ from matplotlib import font_manager, ft2font
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from nf_timexer._host import arguments
+from nf_timexer.config import checks
 
 MOST_BARS = 20
 MOST_TICKS = 24
@@ -28,7 +28,7 @@ def overview(title: str, frames: dict[str, Any]) -> Figure:
 def single(name: str, frame: Any, ax: Axes | None, picked: dict[str, int]) -> Figure:
     frame = frame if isinstance(frame, pd.DataFrame) else frame.to_pandas()
     for column, value in picked.items():
-        arguments.one_of(frame[column].unique().tolist(), **{column: value})
+        checks.one_of(frame[column].unique().tolist(), **{column: value})
         frame = frame[frame[column] == value]
     ax = ax or _new_figure(1)[1][0]
     title = DRAW[name](frame, ax)

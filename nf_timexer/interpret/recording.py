@@ -3,35 +3,40 @@
 from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
+from copy import deepcopy
 from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
-from nf_timexer._host import inference
-from nf_timexer._host.panel import Cutoffs, Panel
+from nf_timexer.data.panel import Panel
+from nf_timexer.data.table import Cutoffs, Table
+from nf_timexer.inference.predictor import Predictor
 from nf_timexer.layers.attention import Weights
 
 
-def record(model: Any, panel: Panel, rows: np.ndarray, chosen: np.ndarray) -> dict[str, np.ndarray]:
+def record(
+    predictor: Predictor, table: Table, rows: np.ndarray, chosen: np.ndarray
+) -> dict[str, np.ndarray]:
     """Each kind of map as `chosen series, layer, ...`, averaged over `rows`: `cutoffs N`."""
-    scaler = model.window_scaler()
+    # A copy is watched, since other threads may be forecasting with the original.
+    network: Any = deepcopy(predictor.network)
+    scaler, layout = predictor.scaler(), predictor.plan.layout
+    panel = Panel(table, layout)
     totals: dict[str, Any] = defaultdict(float)
-    size = model.inference_batch_size(len(panel))
+    size = predictor.inference_batch_size(len(panel))
     everyone = np.arange(len(panel))[None]
     groups = (
-        [everyone]
-        if model.MULTIVARIATE
-        else np.array_split(chosen[:, None], -(-len(chosen) // size))
+        [everyone] if layout.joint else np.array_split(chosen[:, None], -(-len(chosen) // size))
     )
-    with inference.evaluating(model), torch.no_grad():
+    with torch.no_grad():
         for cutoff in rows:
             parts = defaultdict(list)
             for series in groups:
-                batch = inference.batch_to_forecast(scaler, panel, Cutoffs(series, cutoff[series]))
-                with _watching(model.network.watched()) as seen:
-                    model.network(batch.to(model.device).window)
+                batch = scaler.to_forecast(panel, Cutoffs(series, cutoff[series]))
+                with _watching(network.watched()) as seen:
+                    network(batch.to(predictor.device).window)
                 for kind, layers in seen.items():
                     # Series come first in patch attention, and after the heads where they are the
                     # queries.
@@ -40,7 +45,7 @@ def record(model: Any, panel: Panel, rows: np.ndarray, chosen: np.ndarray) -> di
                     stacked = torch.stack(
                         [x if kind == "patches" else x.flatten(0, 1) for x in layers], 1
                     )
-                    parts[kind].append(stacked[chosen] if model.MULTIVARIATE else stacked)
+                    parts[kind].append(stacked[chosen] if layout.joint else stacked)
             for kind, part in parts.items():
                 totals[kind] += torch.cat(part).float().cpu().numpy() / len(rows)
     return dict(totals)
@@ -59,5 +64,4 @@ def _watching(modules: dict[str, list[nn.Module]]) -> Iterator[dict[str, list[Te
                 )
                 if isinstance(module, Weights):
                     module.watched = True
-                    stack.callback(delattr, module, "watched")
         yield seen

@@ -6,20 +6,24 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from nf_timexer.data.layout import Layout
+from nf_timexer.layers.patching import PatchGrid
+
 OTHER_SERIES = "(other series)"
 GLOBAL_TOKEN = "global"
 
 
 def label(
     found: dict[str, np.ndarray],
-    model: Any,
+    layout: Layout,
+    grid: PatchGrid,
     target: str,
     ids: pd.Index,
     chosen: np.ndarray,
     times_at: Callable[[int], pd.Series],
 ) -> list[pd.DataFrame]:
     """The frames of covariates, patches, series and gates."""
-    own_ids, layout = ids[chosen], model.layout
+    own_ids = ids[chosen]
     nothing = np.empty((len(chosen), 0, 0, 0), np.float32)
     covariates, names, between = nothing, [], found.get("series", nothing)
     if "variates" in found:
@@ -39,14 +43,14 @@ def label(
     }
     return [
         _by_head(covariates, own_ids, covariate=[str(name) for name in names]),
-        _patches(found["patches"], model.network.grid, own_ids, times_at),
+        _patches(found["patches"], grid, own_ids, times_at),
         _by_head(between, own_ids, source=ids[: between.shape[-1]]),
         _tidy(np.array(list(gates.values())).T, {ids.name: own_ids, "gate": list(gates)}),
     ]
 
 
 def _patches(
-    weights: np.ndarray, grid: Any, ids: pd.Index, times_at: Callable[[int], pd.Series]
+    weights: np.ndarray, grid: PatchGrid, ids: pd.Index, times_at: Callable[[int], pd.Series]
 ) -> pd.DataFrame:
     offsets = [i * grid.stride - grid.padding - grid.lookback for i in range(grid.count)]
     count = weights.shape[-1]

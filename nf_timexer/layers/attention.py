@@ -15,7 +15,9 @@ FUSED_TO_WINDOWS = 4
 class Weights(nn.Module):
     """Turns scores into attention weights. Attention maps watch it with a forward hook."""
 
-    watched = False
+    def __init__(self) -> None:
+        super().__init__()
+        self.watched = False
 
     def forward(self, scores: Tensor) -> Tensor:
         if scores.is_cpu and scores.shape[-1] < 16:
@@ -45,7 +47,9 @@ class SelfAttention(nn.Module):
         count, width = tokens.shape[-2:]
         projected = self.project(tokens).view(-1, count, 3, self.heads, width // self.heads)
         dropout = self.dropout.p * self.training
-        if earlier_scores is not None or self.weights.watched:
+        # Without gradients, as in a frozen encoder, MPS's fused kernel refuses dropout.
+        may_not_fuse = dropout and not (tokens.is_cpu or tokens.is_cuda)
+        if earlier_scores is not None or self.weights.watched or may_not_fuse:
             mixed = self._spelt_out(projected, earlier_scores)
         elif not tokens.is_cpu or count >= FUSED_FROM_TOKENS or len(projected) <= FUSED_TO_WINDOWS:
             query, key, value = projected.permute(2, 0, 3, 1, 4)

@@ -1,15 +1,14 @@
 """Quicker routes on a CPU for linear maps, dropout and attention."""
 
 import math
-from functools import lru_cache
+from collections.abc import Callable
+from functools import cache, lru_cache
 from typing import Any
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-# torch multiplies float32 with MKL, which runs at half of oneDNN's speed on AMD processors.
-ONEDNN = torch.backends.mkldnn.is_available() and "AVX" in torch.backends.cpu.get_cpu_capability()
 # Under this many multiplications, calling oneDNN costs more than it saves.
 ONEDNN_FROM = 2_000_000
 # A dropout mask is pieced together from runs of a ring, which is small enough to stay in cache.
@@ -22,10 +21,23 @@ def _product(x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
     return torch.ops.mkldnn._linear_pointwise(x, weight, bias, "none", [], "")
 
 
+@cache
+def has_onednn() -> bool:
+    """Whether torch's private route to oneDNN is there and right.
+
+    torch multiplies float32 with MKL, which runs at half of oneDNN's speed on AMD processors.
+    """
+    x = torch.arange(6.0).view(2, 3)
+    try:
+        right = _product(x, x, x[:, 0].clone()).equal(F.linear(x, x, x[:, 0]))
+    except (AttributeError, RuntimeError):
+        return False
+    return right and "AVX" in torch.backends.cpu.get_cpu_capability()
+
+
 class _OneDnnLinear(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, x: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
-        x = x.contiguous()
         ctx.save_for_backward(x, weight)
         return _product(x, weight, bias)
 
@@ -35,27 +47,31 @@ class _OneDnnLinear(torch.autograd.Function):
         for_x, for_weight, for_bias = ctx.needs_input_grad
         gradient = gradients[0].contiguous()
         inputs, outputs = x.flatten(0, -2), gradient.flatten(0, -2)
+        # The private operator has no derivative, which a gradient of this gradient would need.
+        product = F.linear if torch.is_grad_enabled() else _product
         return (
-            _product(gradient, weight.T) if for_x else None,
-            _weight_gradient(inputs, outputs) if for_weight else None,
+            product(gradient, weight.T) if for_x else None,
+            _weight_gradient(product, inputs, outputs) if for_weight else None,
             outputs.sum(0) if for_bias else None,
         )
 
 
-def _weight_gradient(inputs: Tensor, outputs: Tensor) -> Tensor:
+def _weight_gradient(
+    product: Callable[[Tensor, Tensor], Tensor], inputs: Tensor, outputs: Tensor
+) -> Tensor:
     # oneDNN copies its first operand into transposed order, so that should be the narrow one.
     rows, width = inputs.shape
     if width < outputs.shape[1] and rows > outputs.shape[1]:
-        return _product(inputs.T, outputs.T).T
-    return _product(outputs.T, inputs.T)
+        return product(inputs.T, outputs.T).T
+    return product(outputs.T, inputs.T)
 
 
 def linear(x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
     """`torch.nn.functional.linear`."""
     large = x.numel() * len(weight) >= ONEDNN_FROM and min(weight.shape) >= 16
     plain = x.is_cpu and x.dtype == torch.float32 and not torch.is_autocast_enabled("cpu")
-    if large and plain and ONEDNN and torch.backends.mkldnn.enabled:
-        return _OneDnnLinear.apply(x, weight, bias)
+    if large and plain and torch.backends.mkldnn.enabled and has_onednn():
+        return _OneDnnLinear.apply(x.contiguous(), weight, bias)
     return F.linear(x, weight, bias)
 
 
@@ -73,7 +89,10 @@ def _mask_runs(rate: float) -> Tensor:
 
 
 class Dropout(nn.Dropout):
-    """Dropout that draws once for a run of values, since draws are most of the cost on a CPU."""
+    """Dropout that draws once for a run of values, since draws are most of the cost on a CPU.
+
+    With torch's own, a whole fit at a rate of 0.1 takes 15 to 20% longer.
+    """
 
     def forward(self, x: Tensor) -> Tensor:
         if not self.training or self.p == 0:

@@ -47,7 +47,9 @@ class LinearPath(nn.Module):
             return window.target
         target, steps = window.target.flatten(0, 1), len(self.covariances)
         missing = window.observed.flatten(0, 1)[:, -steps:] == 0
-        recent = fill_gaps(target[:, -steps:], missing, self.covariances.to(target.device))
+        # On the CPU, since it needs float64.
+        recent = fill_gaps(target[:, -steps:].cpu(), missing.cpu(), self.covariances.cpu())
+        recent = recent.to(target.device)
         return torch.cat([target[:, :-steps], recent], 1).view_as(window.target)
 
     def signals(self, window: Window) -> Tensor:

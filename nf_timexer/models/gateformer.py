@@ -1,11 +1,11 @@
 """`Gateformer`."""
 
 from dataclasses import replace
-from functools import partial
 from typing import Any
 
-from nf_timexer._host import arguments
-from nf_timexer._host.forecaster import Forecaster
+from nf_timexer.config import checks
+from nf_timexer.config.settings import Architecture, encoder_size
+from nf_timexer.models.forecaster import Forecaster
 from nf_timexer.networks.gateformer import GateformerNetwork
 
 
@@ -45,9 +45,10 @@ class Gateformer(Forecaster):
         use_norm: bool = True,
         **shared: Any,
     ) -> None:
-        super().__init__(h, input_size, n_series, **shared)
-        size = arguments.encoder_size(hidden_size, n_heads, dropout, e_layers=e_layers, d_ff=d_ff)
-        arguments.flags(use_norm=use_norm)
-        patch_len = self._resolve_patch_len(patch_len)
-        network = partial(GateformerNetwork, patch_len=patch_len)
-        self._build(network, replace(size, pre_norm=True), patch_len, "mean" if use_norm else None)
+        size = encoder_size(hidden_size, n_heads, dropout, e_layers=e_layers, d_ff=d_ff)
+        checks.flags(use_norm=use_norm)
+        size = replace(size, pre_norm=True)
+        architecture = Architecture(
+            GateformerNetwork, size, "mean" if use_norm else None, patch_len
+        )
+        super().__init__(architecture, h, input_size, n_series, **shared)

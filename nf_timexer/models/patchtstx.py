@@ -4,9 +4,11 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
-from nf_timexer._host import arguments
-from nf_timexer._host.forecaster import Forecaster
+from nf_timexer.config import checks
+from nf_timexer.config.settings import Architecture, encoder_size
+from nf_timexer.data.normalisation import Centre
 from nf_timexer.layers.encoder import ACTIVATIONS
+from nf_timexer.models.forecaster import Forecaster
 from nf_timexer.networks.patchtst import PatchTSTNetwork
 
 
@@ -62,17 +64,16 @@ class PatchTSTx(Forecaster):
         revin_subtract_last: bool = False,
         **shared: Any,
     ) -> None:
-        super().__init__(h, input_size, n_series, **shared)
-        size = arguments.encoder_size(
+        size = encoder_size(
             hidden_size,
             n_heads,
             dropout,
             encoder_layers=encoder_layers,
             linear_hidden_size=linear_hidden_size,
         )
-        arguments.fraction(attn_dropout=attn_dropout, head_dropout=head_dropout)
-        arguments.one_of(ACTIVATIONS, activation=activation)
-        arguments.flags(
+        checks.fraction(attn_dropout=attn_dropout, head_dropout=head_dropout)
+        checks.one_of(ACTIVATIONS, activation=activation)
+        checks.flags(
             res_attention=res_attention,
             batch_normalization=batch_normalization,
             learn_pos_embed=learn_pos_embed,
@@ -80,14 +81,6 @@ class PatchTSTx(Forecaster):
             revin_affine=revin_affine,
             revin_subtract_last=revin_subtract_last,
         )
-        patch_len = self._resolve_patch_len(patch_len)
-        stride = patch_len if stride is None else stride
-        arguments.whole(stride=stride)
-        if stride > patch_len:
-            raise ValueError(
-                f"stride={stride} would skip steps. Keep it at most patch_len={patch_len}."
-            )
-
         size = replace(
             size,
             attention_dropout=attn_dropout,
@@ -97,13 +90,12 @@ class PatchTSTx(Forecaster):
         )
         network = partial(
             PatchTSTNetwork,
-            patch_len=patch_len,
             stride=stride,
-            joint=self.MULTIVARIATE,
+            joint=n_series is not None,
             learn_positions=learn_pos_embed,
             affine=revin_affine,
             head_dropout=head_dropout,
         )
-        self._build(
-            network, size, stride, ("last" if revin_subtract_last else "mean") if revin else None
-        )
+        centre: Centre = "last" if revin_subtract_last else "mean"
+        architecture = Architecture(network, size, centre if revin else None, patch_len, stride)
+        super().__init__(architecture, h, input_size, n_series, **shared)

@@ -3,8 +3,9 @@
 from functools import partial
 from typing import Any
 
-from nf_timexer._host import arguments
-from nf_timexer._host.forecaster import Forecaster
+from nf_timexer.config import checks
+from nf_timexer.config.settings import Architecture, encoder_size
+from nf_timexer.models.forecaster import Forecaster
 from nf_timexer.networks.timexer import TimeXerNetwork
 
 
@@ -42,9 +43,8 @@ class TimeXer(Forecaster):
         use_norm: bool = True,
         **shared: Any,
     ) -> None:
-        super().__init__(h, input_size, n_series, **shared)
-        size = arguments.encoder_size(hidden_size, n_heads, dropout, e_layers=e_layers, d_ff=d_ff)
-        arguments.flags(use_norm=use_norm)
-        patch_len = self._resolve_patch_len(patch_len)
-        network = partial(TimeXerNetwork, patch_len=patch_len, series=n_series or 1)
-        self._build(network, size, patch_len, "mean" if use_norm else None)
+        size = encoder_size(hidden_size, n_heads, dropout, e_layers=e_layers, d_ff=d_ff)
+        checks.flags(use_norm=use_norm)
+        network = partial(TimeXerNetwork, series=n_series or 1)
+        architecture = Architecture(network, size, "mean" if use_norm else None, patch_len)
+        super().__init__(architecture, h, input_size, n_series, **shared)

@@ -19,7 +19,7 @@ class PatchTSTNetwork(nn.Module):
         shape: Shape,
         size: EncoderSize,
         patch_len: int,
-        stride: int,
+        stride: int | None,
         joint: bool,
         learn_positions: bool,
         affine: bool,
@@ -27,7 +27,9 @@ class PatchTSTNetwork(nn.Module):
     ) -> None:
         super().__init__()
         self.shape, self.size = shape, size
-        self.grid = PatchGrid(shape.lookback, patch_len, stride, shape.ahead, repeat_last=True)
+        self.grid = PatchGrid(
+            shape.lookback, patch_len, stride or patch_len, shape.ahead, repeat_last=True
+        )
         self.affine = nn.Parameter(torch.tensor([1.0, 0.0])) if affine else None
         self.patches = PatchEmbedding(self.grid, size.width, learn_positions)
         self.covariates = CovariateEmbedding(shape, self.grid, size)

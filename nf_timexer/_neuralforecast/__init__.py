@@ -1,0 +1,1 @@
+"""All that leans on NeuralForecast's private names. No other folder may use one."""

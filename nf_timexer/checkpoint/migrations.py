@@ -1,0 +1,64 @@
+"""Rewrites a model of an older format so that today's code gives the same forecasts."""
+
+from dataclasses import replace
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from nf_timexer.checkpoint.record import FORMAT_TENSOR, FORMAT_VERSION, RECORD_TENSOR, Record
+from nf_timexer.config.trainer_arguments import REFUSED
+from nf_timexer.inference.predictor import Predictor
+
+Tensors = dict[str, Tensor]
+
+
+def migrated_arguments(version: int, arguments: dict[str, Any]) -> dict[str, Any]:
+    if version == FORMAT_VERSION:
+        return arguments
+    # These were accepted, and did nothing.
+    return {name: value for name, value in arguments.items() if name not in REFUSED}
+
+
+def migrated_tensors(tensors: Tensors, blank: Predictor) -> Tensors:
+    """`blank` was built from the migrated arguments."""
+    steps = [_from_format_1, _from_format_2, _from_format_3, _from_format_4]
+    for step in steps[int(tensors[FORMAT_TENSOR]) - 1 :]:
+        tensors = step(tensors, blank)
+    return tensors | {FORMAT_TENSOR: torch.tensor(FORMAT_VERSION)}
+
+
+def _from_format_1(tensors: Tensors, blank: Predictor) -> Tensors:
+    layout, fitted = blank.plan.layout, tensors["is_fitted"]
+    new = tensors | {"widening": torch.tensor(0.0), "trained_lookback": fitted * layout.lookback}
+    if not layout.temporal:
+        return new
+    embedding = "network.covariates.temporal."
+    new[embedding + "centring"] = 1 - fitted.float()
+    if layout.h > 48:
+        # Format 1 fed zeros for these covariates' levels, so their weights are untrained.
+        levels = [layout.numeric + index for index in layout.historic if index < layout.numeric]
+        for name in (embedding + "straight.weight", embedding + "widen.weight"):
+            new[name] = tensors[name].clone()
+            new[name][:, levels] = 0
+    return new
+
+
+def _from_format_2(tensors: Tensors, blank: Predictor) -> Tensors:
+    return tensors | dict(blank.linear_path.named_buffers("linear_path"))
+
+
+def _from_format_3(tensors: Tensors, blank: Predictor) -> Tensors:
+    return tensors | {"linear_path.covariances": blank.linear_path.covariances}
+
+
+def _from_format_4(tensors: Tensors, blank: Predictor) -> Tensors:
+    statistics = tuple(map(tuple, tensors["statistics"].T.tolist()))
+    plan = replace(
+        blank.plan,
+        statistics=statistics if tensors["is_fitted"] else None,
+        trained_lookback=int(tensors["trained_lookback"]),
+    )
+    weights = {f"predictor.{name}": tensors[name] for name in blank.state_dict() if name in tensors}
+    # What is left belongs to the losses, or to a user's subclass.
+    return tensors | weights | {RECORD_TENSOR: Record(plan).to_tensor()}

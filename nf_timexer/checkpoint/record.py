@@ -1,0 +1,51 @@
+"""What is saved beside the weights and the arguments, as JSON in a tensor of bytes."""
+
+import json
+from dataclasses import asdict, dataclass, field
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from nf_timexer.config.plan import Plan, Schedule
+from nf_timexer.data.categories import Vocabulary
+from nf_timexer.data.exposure import Exposure
+from nf_timexer.data.layout import Layout
+
+# Every saved model holds this tensor. Raise the version only together with a migration.
+FORMAT_TENSOR = "nf_timexer_format"
+FORMAT_VERSION = 5
+# torch's name for what `get_extra_state` returns.
+RECORD_TENSOR = "_extra_state"
+
+
+@dataclass(frozen=True)
+class Record:
+    plan: Plan
+    exposure: Exposure = field(default_factory=Exposure)
+    train_trajectories: list[tuple[int, float]] = field(default_factory=list)
+    valid_trajectories: list[tuple[int, float]] = field(default_factory=list)
+
+    def to_tensor(self) -> Tensor:
+        plan = asdict(self.plan)
+        # Pairs, since a column's name need not be text.
+        plan["layout"]["categories"] = list(plan["layout"]["categories"].items())
+        document = vars(self) | {"plan": plan, "exposure": self.exposure.last_times}
+        text = json.dumps(document, default=lambda number: number.item())
+        return torch.frombuffer(bytearray(text.encode()), dtype=torch.uint8)
+
+    @classmethod
+    def from_tensor(cls, tensor: Tensor) -> "Record":
+        document = json.loads(tensor.cpu().numpy().tobytes(), object_hook=_with_tuples)
+        plan, layout = document["plan"], document["plan"]["layout"]
+        layout["categories"] = {name: Vocabulary(**known) for name, known in layout["categories"]}
+        plan["layout"] = Layout(**layout)
+        plan["schedule"] = plan["schedule"] and Schedule(**plan["schedule"])
+        losses = (list(document[f"{kind}_trajectories"]) for kind in ("train", "valid"))
+        return cls(Plan(**plan), Exposure(document["exposure"]), *losses)
+
+
+def _with_tuples(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {name: _with_tuples(item) for name, item in value.items()}
+    return tuple(map(_with_tuples, value)) if isinstance(value, list) else value

@@ -1,0 +1,118 @@
+"""Carries trained weights into a predictor with other settings."""
+
+import warnings
+from dataclasses import replace
+from typing import Any
+
+from nf_timexer.config.plan import Plan
+from nf_timexer.inference.predictor import Predictor
+from nf_timexer.outputs.readouts import readout_for
+
+
+def successor(source: Predictor, target: Predictor) -> tuple[Predictor, list[str], list[str]]:
+    """A predictor like `target`, with all that `source` learnt and that means the same in both.
+
+    Also gives the names of the network's weights that were kept, and of those that were lost.
+    """
+    predictor = Predictor(target.config, _inherited_plan(source.plan, target.plan))
+    if target.fits(predictor.plan):
+        predictor.load_state_dict(target.state_dict())
+    return predictor, *carry_weights(source, predictor)
+
+
+def _inherited_plan(source: Plan, target: Plan) -> Plan:
+    """A shared column keeps its categories' numbers, unless `target` asks for another count."""
+    if source.statistics is None:
+        return target
+    layout, categories = target.layout, dict(target.layout.categories)
+    for name, vocabulary in source.layout.categories.items():
+        asked = categories[name].size if name in categories else 0
+        if name in layout.temporal + layout.static and asked in (0, vocabulary.size):
+            categories[name] = vocabulary
+    plan = replace(target, layout=replace(layout, categories=categories))
+    if _covariates(source) == _covariates(plan):
+        return replace(plan, statistics=source.statistics)
+    unknown = ((0.0, 0.0),) * (1 + len(layout.temporal + layout.static))  # the next fit's to set
+    return replace(plan, statistics=target.statistics or unknown)
+
+
+def carry_weights(source: Predictor, target: Predictor) -> tuple[list[str], list[str]]:
+    """Copy every part of the network that means the same in both. Gives the kept and lost names."""
+    old, new = source.network.state_dict(), target.network.state_dict()
+    # Equal shapes are not enough where the columns or the meaning of the outputs differ.
+    changed = []
+    if _covariates(source.plan) != _covariates(target.plan):
+        changed.append("covariates.")
+    if _outputs(source) != _outputs(target):
+        changed += ["head.", "covariates.temporal.head."]
+    changed += [
+        _part(name) + "." for name in old if name in new and old[name].shape != new[name].shape
+    ]
+    kept = [name for name in old if name in new and not f"{name}.".startswith(tuple(changed))]
+    lost = [name for name in old if name not in kept]
+    target.network.load_state_dict({name: old[name] for name in kept}, strict=False)
+
+    if _outputs(source) == _outputs(target):
+        weights = {name: p for name, p in source.loss.named_parameters() if p.requires_grad}
+        target.loss.load_state_dict(weights, strict=False)
+    if "head.weight" in kept:
+        reach = max(source.plan.trained_lookback, target.plan.trained_lookback)
+        target.plan = replace(target.plan, trained_lookback=reach)
+    same_forecasts = not lost and old.keys() == new.keys()
+    target.widening.copy_(source.widening * same_forecasts)
+    _carry_linear_path(source, target, same_forecasts)
+    return kept, lost
+
+
+def _carry_linear_path(source: Predictor, target: Predictor, same_forecasts: bool) -> None:
+    old, new, share = source.linear_path, target.linear_path, target.config.training.linear_share
+    wanted = share != 0 and readout_for(target.loss).centre_loss() is not None
+    if same_forecasts and wanted and old.share and old.shape == new.shape:
+        new.load_state_dict(old.state_dict())
+        new.share.fill_(share or old.share)
+    else:
+        new.forget()
+
+
+def warm_start(source: Predictor, target: Predictor, freeze_encoder: bool) -> Predictor:
+    predictor, kept, lost = successor(source, target)
+    if not any("blocks" in name for name in kept):
+        raise ValueError(
+            "None of the encoder's weights fit the new settings. Keep the sizes that the model was "
+            "trained with, such as hidden_size."
+        )
+    if lost:
+        warnings.warn(
+            f"These weights do not fit the new settings, and are not carried over: "
+            f"{', '.join(lost)}.",
+            stacklevel=3,
+        )
+    if freeze_encoder:
+        # Covariates that pretraining never saw have no statistics, and weights that are untrained.
+        saw_covariates = predictor.statistics()[1, 1:].any()
+        trainable = {"head"} if saw_covariates else {"head", "covariates"}
+        for name, parameter in predictor.network.named_parameters():
+            parameter.requires_grad_(name not in kept or bool(trainable & set(name.split("."))))
+    return predictor
+
+
+def _part(name: str) -> str:
+    """The layer that a weight belongs to: a bias is no use without its matrix."""
+    layer, _, kind = name.rpartition(".")
+    return layer if kind in ("weight", "bias") else name
+
+
+def _covariates(plan: Plan) -> tuple[Any, ...]:
+    layout = plan.layout
+    return layout.temporal, layout.historic, layout.static, layout.numeric, layout.static_numeric
+
+
+def _outputs(predictor: Predictor) -> tuple[Any, ...]:
+    loss = predictor.loss
+    family = (
+        getattr(loss, "distribution", type(loss))
+        if loss.is_distribution_output
+        else type(readout_for(loss))
+    )
+    size = getattr(loss, "cos_embedding_dim", None)
+    return predictor.config.h, family, loss.outputsize_multiplier, size

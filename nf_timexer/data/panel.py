@@ -1,0 +1,150 @@
+"""Series held end to end, from which only the windows that are needed get copied."""
+
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from numpy.lib.stride_tricks import sliding_window_view
+from torch import Tensor
+
+from nf_timexer.data.layout import Layout
+from nf_timexer.data.table import WEIGHT, Cutoffs, Table
+
+
+class Rows(NamedTuple):
+    """Windows in the data's own units, with NaN wherever nothing was observed."""
+
+    target: Tensor  # B N L+h
+    covariates: Tensor  # B N C L+h
+    static: Tensor  # B N S
+    weight: Tensor  # B N h
+
+
+class Panel:
+    """The columns of a table that a model reads, with categories under the model's own numbers."""
+
+    def __init__(self, table: Table, layout: Layout) -> None:
+        self.table, self.layout = table, layout
+        self.starts = table.indptr[:-1].astype(np.int64)
+        self.ends = table.indptr[1:].astype(np.int64)
+        self.names = [table.target, *layout.temporal]
+        self.weighted = WEIGHT in table.columns
+        self._follows_target = np.array([n not in table.independent for n in layout.temporal], bool)
+
+        stored = [self._column(name) for name in self.names + [WEIGHT] * self.weighted]
+        # The margins let a window run off either end without a special case.
+        self.margin = layout.lookback + layout.h
+        shape = (len(stored), self.ends[-1] + 2 * self.margin)
+        self._padded = np.full(shape, np.nan, np.result_type(np.float32, *stored))
+        self.values = np.stack(stored, out=self._padded[:, self.margin : -self.margin])
+        static = [self._column(name) for name in layout.static]
+        self.static = np.stack(static, 1) if static else np.empty((len(self), 0), np.float32)
+        # Running sums, filled in for the few series that need them. Untouched, they take no memory.
+        self._sums, self._origins = np.empty((self.ends[-1], 3)), np.empty(len(self))
+        self._summed = np.zeros(len(self), bool)
+
+    def __len__(self) -> int:
+        return len(self.starts)
+
+    def _column(self, name: str) -> np.ndarray:
+        table = self.table
+        values = table.static[name] if name in self.layout.stat_columns else table.columns[name]
+        if name in self.layout.categories:
+            return self.layout.categories[name].encode(name, values, table.categories.get(name))
+        if name in table.categories:
+            raise ValueError(
+                f"Column {name!r} holds categories, such as {table.categories[name][0]!r}, but the "
+                "model was trained on numbers there. Convert it to numbers."
+            )
+        return values
+
+    def gather(
+        self,
+        cutoffs: Cutoffs,
+        held_out: int = 0,
+        *,
+        forecasting: bool = False,
+        latest: np.ndarray | None = None,
+    ) -> Rows:
+        """Copy these windows, leaving out the last `held_out` rows of every series.
+
+        A gap in the target hides its covariates too, except over a horizon that is being forecast:
+        whether a future target will be observed is not known at the cutoff. `latest` (`B N steps`)
+        stands in for the target's last steps before the cutoff.
+        """
+        lookback, count = self.layout.lookback, len(self.names)
+        first = cutoffs.rows - lookback
+        view = sliding_window_view(self._padded, self.margin, axis=1).transpose(1, 0, 2)
+        values = view[np.clip(first + self.margin, 0, len(view) - 1)]  # B N columns L+h
+
+        rows = first[..., None] + np.arange(self.margin)
+        outside = rows < self.starts[cutoffs.series, None]
+        outside |= rows >= self.ends[cutoffs.series, None] - held_out
+        if outside.any():
+            np.copyto(values, np.nan, where=outside[:, :, None])
+        target, covariates = values[:, :, 0], values[:, :, 1:count]
+        if latest is not None:
+            steps = min(latest.shape[2], lookback)
+            target[..., lookback - steps : lookback] = latest[..., -steps:]
+        gaps = np.isnan(target)
+        span = slice(lookback if forecasting else None)
+        if count > 1 and gaps[..., span].any():
+            hidden = gaps[:, :, None, span] & self._follows_target[:, None]
+            np.copyto(covariates[..., span], np.nan, where=hidden)
+
+        weight = (~gaps[..., lookback:]).astype(np.float32)
+        if self.weighted:
+            weight = np.nan_to_num(weight * values[:, :, -1, lookback:]).astype(np.float32)
+        target = target.astype(self.table.columns[self.names[0]].dtype, copy=False)
+        return Rows(
+            *map(torch.from_numpy, (target, covariates, self.static[cutoffs.series], weight))
+        )
+
+    def per_row(self, values: np.ndarray) -> np.ndarray:
+        """Repeat one value a series over its rows."""
+        return np.repeat(values, self.ends - self.starts)
+
+    @cached_property
+    def typical_length(self) -> int:
+        return int(np.median(self.ends - self.starts))
+
+    def spreads(self, held_out: int) -> np.ndarray:
+        """Each target's standard deviation over the rows that train, or 1 if it is constant."""
+        usable = self.table.observed_training_rows(held_out)
+        if self.weighted:
+            usable &= self.values[-1] > 0
+        count = np.maximum(np.add.reduceat(usable, self.starts, dtype=np.int64), 1)
+        values = np.where(usable, self.values[0], 0).astype(np.float64)
+        mean = np.add.reduceat(values, self.starts) / count
+        np.subtract(values, self.per_row(mean), out=values, where=usable)
+        spread = np.sqrt(np.add.reduceat(np.square(values, out=values), self.starts) / count)
+        return np.where(spread > 0, spread, 1).astype(np.float32)
+
+    def history_statistics(self, cutoffs: Cutoffs, wanted: np.ndarray) -> np.ndarray:
+        """Mean and standard deviation (`2 B N`) of all that a series showed before each cutoff.
+
+        They are NaN where it showed nothing, and where they are not `wanted`.
+        """
+        statistics = np.full((2, *wanted.shape), np.nan)
+        wanted = wanted & (cutoffs.rows > self.starts[cutoffs.series])
+        series = cutoffs.series[wanted]
+        for index in np.unique(series[~self._summed[series]]):
+            self._sum_up(index)
+        last = np.minimum(cutoffs.rows[wanted], self.ends[series]) - 1
+        count, total, squares = self._sums[last].T
+        count = np.where(count > 0, count, np.nan)
+        mean = total / count
+        spread = np.sqrt(np.maximum(squares / count - mean**2, 0))
+        statistics[:, wanted] = self._origins[series] + mean, spread
+        return statistics
+
+    def _sum_up(self, series: int) -> None:
+        rows = slice(self.starts[series], self.ends[series])
+        target = self.values[0, rows].astype(float)
+        observed = target == target
+        # Measured from the series' first value, so that a constant one sums to exactly 0.
+        self._origins[series] = origin = target[observed.argmax()]
+        offset = np.where(observed, target - origin, 0)
+        self._sums[rows] = np.cumsum([observed, offset, offset**2], 1).T
+        self._summed[series] = True

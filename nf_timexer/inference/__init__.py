@@ -1,0 +1,1 @@
+"""Trained weights at work: forecasts, and attributions of them."""

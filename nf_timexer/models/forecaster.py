@@ -1,0 +1,168 @@
+"""The base of all three models: their shared arguments, declared once."""
+
+from collections.abc import Mapping, Sequence
+from copy import deepcopy
+from os import PathLike
+from typing import Any, Self, cast
+
+import torch
+from neuralforecast.losses.pytorch import MAE
+from torch import nn
+
+from nf_timexer._neuralforecast.serialization import register
+from nf_timexer.checkpoint import transfer
+from nf_timexer.config import checks, trainer_arguments
+from nf_timexer.config.settings import Architecture, Config, Covariates, Training, check_losses
+from nf_timexer.models import docstrings
+from nf_timexer.models.attributes import FittedAttributes
+
+
+class Forecaster(FittedAttributes):
+    """A subclass turns its own arguments into an `Architecture`, and passes the rest on."""
+
+    ALWAYS_JOINT = False
+
+    def __init__(
+        self,
+        architecture: Architecture,
+        /,
+        h: int,
+        input_size: int | None = None,
+        n_series: int | None = None,
+        *,
+        futr_exog_list: Sequence[str] | None = None,
+        hist_exog_list: Sequence[str] | None = None,
+        stat_exog_list: Sequence[str] | None = None,
+        cat_exog_list: Sequence[str] | None = None,
+        categorical_cardinalities: Mapping[str, int] | None = None,
+        cat_emb_dim: str | int = "fastai",
+        exog_input_size: int | None = None,
+        covariate_dropout: float = 0.2,
+        lookback_dropout: float | None = None,
+        linear_share: float | None = None,
+        exclude_insample_y: bool = False,
+        loss: nn.Module | None = None,
+        valid_loss: nn.Module | None = None,
+        max_steps: int | None = None,
+        learning_rate: float = 5e-3,
+        num_lr_decays: int = -1,
+        early_stop_patience_steps: int = -1,
+        val_monitor: str = "ptl/val_loss",
+        val_check_steps: int = 100,
+        windows_batch_size: int | None = None,
+        inference_windows_batch_size: int | None = None,
+        start_padding_enabled: bool = True,
+        training_data_availability_threshold: float | Sequence[float] = 0.0,
+        step_size: int = 1,
+        scaler_type: str | None = "identity",
+        random_seed: int = 1,
+        alias: str | None = None,
+        optimizer: type[torch.optim.Optimizer] | None = None,
+        optimizer_kwargs: dict[str, Any] | None = None,
+        lr_scheduler: type[torch.optim.lr_scheduler.LRScheduler] | None = None,
+        lr_scheduler_kwargs: dict[str, Any] | None = None,
+        batch_size: int = 32,
+        valid_batch_size: int | None = None,
+        drop_last_loader: bool = False,
+        dataloader_kwargs: dict[str, Any] | None = None,
+        **trainer_kwargs: Any,
+    ) -> None:
+        checks.alias(alias)
+        check_losses(h, valid_loss=valid_loss)
+        covariates = Covariates(
+            tuple(checks.column_list("futr_exog_list", futr_exog_list)),
+            tuple(checks.column_list("hist_exog_list", hist_exog_list)),
+            tuple(checks.column_list("stat_exog_list", stat_exog_list)),
+            tuple(checks.column_list("cat_exog_list", cat_exog_list)),
+            dict(categorical_cardinalities or {}),
+            cat_emb_dim,
+            exog_input_size,
+            covariate_dropout,
+        )
+        training = Training(
+            max_steps=max_steps,
+            learning_rate=learning_rate,
+            num_lr_decays=num_lr_decays,
+            early_stop_patience_steps=early_stop_patience_steps,
+            val_monitor=val_monitor,
+            val_check_steps=val_check_steps,
+            windows_batch_size=windows_batch_size,
+            inference_windows_batch_size=inference_windows_batch_size,
+            start_padding_enabled=start_padding_enabled,
+            training_data_availability_threshold=training_data_availability_threshold,
+            step_size=step_size,
+            lookback_dropout=lookback_dropout,
+            linear_share=linear_share,
+            random_seed=random_seed,
+            optimizer=optimizer,
+            optimizer_kwargs=optimizer_kwargs,
+            lr_scheduler=lr_scheduler,
+            lr_scheduler_kwargs=lr_scheduler_kwargs,
+        )
+        config = Config(
+            h,
+            None if input_size == -1 else input_size,
+            n_series,
+            self.ALWAYS_JOINT or n_series is not None,
+            scaler_type,
+            exclude_insample_y,
+            MAE() if loss is None else deepcopy(loss),
+            architecture,
+            covariates,
+            training,
+        )
+        super().__init__(
+            config, valid_loss, alias, trainer_arguments.checked(trainer_kwargs, type(self))
+        )
+
+    def __init_subclass__(cls, **kwargs: Any) -> None:
+        super().__init_subclass__(**kwargs)
+        if Forecaster in cls.__bases__:
+            cls.__doc__ = f"{(cls.__doc__ or '').rstrip()}\n{docstrings.SHARED_ARGUMENTS}"
+        cls.__signature__ = docstrings.full_signature(cls, Forecaster)
+        register(cls)
+
+    def untrained(self) -> Self:
+        """A new model with the same arguments and seed."""
+        model = cast(Any, type(self))(**self.hparams)
+        model.alias, model.trainer_kwargs = self.alias, dict(self.trainer_kwargs)
+        return model
+
+    @classmethod
+    def from_pretrained(
+        cls, model_or_path: Any, *, freeze_encoder: bool = False, **overrides: Any
+    ) -> Self:
+        """A new model that starts from trained weights. The original is not changed.
+
+        Weights that do not fit the new settings start afresh, and a warning names them.
+
+        Args:
+            model_or_path: A pretrained model, a fitted one such as `nf.models[0]`, or a file that
+                `model.save` wrote.
+            freeze_encoder: Train only the head and whatever starts afresh (linear probing).
+            **overrides: Arguments to change, such as `h`, `loss`, `learning_rate`, `max_steps` or
+                the exog lists.
+        """
+        is_path = isinstance(model_or_path, str | PathLike)
+        source = (
+            cls.load(model_or_path) if is_path else getattr(model_or_path, "model", model_or_path)
+        )
+        if not isinstance(source, cls):
+            raise TypeError(
+                f"{cls.__name__}.from_pretrained takes a {cls.__name__} or a path, got "
+                f"{type(source).__name__}."
+            )
+        if not source.is_fitted:
+            raise ValueError(
+                f"This {source!r} has not been trained. NeuralForecast fits a copy of the model "
+                "that it is given: pass nf.models[0]."
+            )
+        settings = dict(source.hparams)
+        settings.pop("callbacks", None)
+        settings |= {"input_size": source.input_size, "patch_len": source.plan.patch_len}
+        if "loss" in overrides:
+            settings["valid_loss"] = None
+        model = cast(Any, cls)(**settings | overrides)
+        model.predictor = transfer.warm_start(source.predictor, model.predictor, freeze_encoder)
+        model.exposure = source.exposure
+        return model

@@ -1,0 +1,1 @@
+"""Fits the linear path by least squares."""

@@ -1,0 +1,75 @@
+"""Keeps a model's work from leaking out: into random generators, logs or the screen."""
+
+import logging
+import os
+import random
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cache
+
+import numpy as np
+import torch
+
+# Lightning and NeuralForecast set these when they seed.
+SEED_VARIABLES = ("PL_GLOBAL_SEED", "PL_SEED_WORKERS")
+
+
+@contextmanager
+def seeded(seed: int) -> Iterator[None]:
+    """Seed torch, and give the caller all their random generators back afterwards."""
+    python_state, numpy_state = random.getstate(), np.random.get_state()
+    variables = {name: os.environ[name] for name in SEED_VARIABLES if name in os.environ}
+    # Forking a GPU's generator would start CUDA, after which DDP cannot fork.
+    devices = range(torch.cuda.device_count()) if torch.cuda.is_initialized() else []
+    try:
+        with torch.random.fork_rng(devices):
+            # `torch.manual_seed` formats a stack trace for each kind of device that is not there.
+            generators = torch if torch.accelerator.is_available() else torch.default_generator
+            generators.manual_seed(seed)
+            yield
+    finally:
+        random.setstate(python_state)
+        np.random.set_state(numpy_state)
+        for name in SEED_VARIABLES:
+            os.environ.pop(name, None)
+        os.environ.update(variables)
+
+
+@contextmanager
+def quiet(*loggers: str, level: int = logging.WARNING) -> Iterator[None]:
+    """Hold back the banners and tips of Lightning, or of other `loggers`. Warnings get through."""
+    names = loggers or ("pytorch_lightning", "lightning_fabric")
+    levels = {logger: logger.level for logger in map(logging.getLogger, names)}
+    try:
+        for logger, before in levels.items():
+            logger.setLevel(max(before, level))
+        with warnings.catch_warnings():
+            # Lightning 2.6 uses a class that torch has deprecated, whatever the model.
+            warnings.filterwarnings("ignore", ".*LeafSpec", FutureWarning)
+            yield
+    finally:
+        for logger, before in levels.items():
+            logger.setLevel(before)
+
+
+@contextmanager
+def evaluation_mode(network: torch.nn.Module) -> Iterator[None]:
+    """For use within a fit, where a frozen part may be in another mode than the rest."""
+    modes = {module: module.training for module in network.modules()}
+    try:
+        network.eval()
+        yield
+    finally:
+        for module, training in modes.items():
+            module.training = training
+
+
+@cache
+def keep_freed_memory() -> None:
+    """Stop glibc from handing each step's tensors back to the system, to be paged in again.
+
+    It raises its own threshold for that to the largest block freed so far, up to 32 MB. The block
+    is never touched, so it costs nothing, there or under another allocator.
+    """
+    torch.empty(31 * 2**20, dtype=torch.uint8)

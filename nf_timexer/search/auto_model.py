@@ -1,0 +1,253 @@
+"""The base of the three Auto models."""
+
+import inspect
+from collections.abc import Mapping, Sequence
+from copy import deepcopy
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from neuralforecast.losses.pytorch import MAE
+from optuna.samplers import BaseSampler
+from ray import tune
+from torch import nn
+
+from nf_timexer._neuralforecast import spark
+from nf_timexer._neuralforecast.auto import HostAuto, OptunaConfig, OptunaOptions, RayOptions
+from nf_timexer.config import checks, defaults, limits, requirements
+from nf_timexer.data.exposure import Exposure
+from nf_timexer.data.table import Table
+from nf_timexer.models import docstrings
+from nf_timexer.outputs.readouts import readout_for
+from nf_timexer.search import spaces, validation
+from nf_timexer.search.optuna_search import search_with_optuna
+from nf_timexer.search.ray_search import search_with_ray
+from nf_timexer.search.trials import Progress, SearchSettings, Trial
+
+
+class AutoModel(HostAuto):
+    """Subclasses name their model and its default space."""
+
+    model_class: ClassVar[Any]
+    default_config: ClassVar[dict[str, Any]]
+
+    def __init__(
+        self,
+        h: int,
+        n_series: int | None = None,
+        *,
+        futr_exog_list: Sequence[str] | None = None,
+        hist_exog_list: Sequence[str] | None = None,
+        stat_exog_list: Sequence[str] | None = None,
+        cat_exog_list: Sequence[str] | None = None,
+        categorical_cardinalities: Mapping[str, int] | None = None,
+        loss: nn.Module | None = None,
+        valid_loss: nn.Module | None = None,
+        config: spaces.Space | None = None,
+        search_alg: Any = None,
+        num_samples: int = 10,
+        time_budget: float | None = None,
+        refit_with_val: bool = False,
+        verbose: bool = False,
+        alias: str | None = None,
+        backend: str = "ray",
+        callbacks: list[Any] | None = None,
+        ray_options: RayOptions | None = None,
+        optuna_options: OptunaOptions | None = None,
+        random_seed: int = 1,
+    ) -> None:
+        checks.whole(1, limits.MAX_STEPS_IN_WINDOW, h=h)
+        checks.one_of(["ray", "optuna"], backend=backend)
+        checks.alias(alias)
+        if time_budget is not None:
+            checks.positive(time_budget=time_budget)
+        if num_samples != -1 or time_budget is None:
+            checks.whole(num_samples=num_samples)
+        if backend == "ray" and callable(config):
+            raise TypeError("config is a function, which only backend='optuna' takes. Pass a dict.")
+        if search_alg is not None and isinstance(search_alg, BaseSampler) != (backend == "optuna"):
+            raise TypeError(
+                f"search_alg={type(search_alg).__name__} is not for backend={backend!r}. Change "
+                "one of them."
+            )
+        loss = MAE() if loss is None else loss
+        given = {
+            "n_series": n_series,
+            "futr_exog_list": futr_exog_list,
+            "hist_exog_list": hist_exog_list,
+            "stat_exog_list": stat_exog_list,
+            "cat_exog_list": cat_exog_list,
+            "categorical_cardinalities": categorical_cardinalities,
+        }
+        fixed = {"h": h, "loss": loss, "valid_loss": valid_loss or loss}
+        fixed |= {name: value for name, value in given.items() if value is not None}
+        super().__init__(
+            self.model_class,
+            h,
+            loss,
+            valid_loss,
+            search_alg=search_alg,
+            num_samples=num_samples,
+            time_budget=time_budget,
+            refit_with_val=refit_with_val,
+            verbose=verbose,
+            alias=alias,
+            backend=backend,
+            ray_options=ray_options,
+            optuna_options=optuna_options,
+        )
+        space = self.get_default_config(h, "ray") if config is None else config
+        space = spaces.completed(space, fixed, random_seed)
+        self.settings = SearchSettings(
+            space,
+            fixed,
+            self._own_defaults() if config is None else None,
+            search_alg,
+            num_samples,
+            time_budget,
+            [spaces.Portable(c) if inspect.isfunction(c) else c for c in callbacks or []],
+            self.ray_options,
+            self.optuna_options,
+            ray_options.cpus if ray_options else None,
+            random_seed,
+            verbose,
+        )
+        examples, columns = spaces.examples(space), spaces.all_columns(space)
+        self._check_some_example_builds(examples)
+        self.example: dict[str, Any] = examples[0] | columns
+        self.futr_exog_list, self.hist_exog_list, self.stat_exog_list, self.cat_exog_list = (
+            columns.values()
+        )
+        self.categorical_cardinalities = self.example.get("categorical_cardinalities") or {}
+        self.n_series = self.example.get("n_series")
+        self.MULTIVARIATE = self.model_class.ALWAYS_JOINT or self.n_series is not None
+        draw = space if callable(space) else spaces.as_function(space)
+        self.config = OptunaConfig(draw, self.example) if backend == "optuna" else space
+        self.model: Any = None
+        self.results: Any = None
+        self.best_config: dict[str, Any] | None = None
+        self.explanations: Any = None
+        self.searched_rows: validation.SearchedRows | None = None
+
+    def __init_subclass__(cls, **kwargs: Any) -> None:
+        super().__init_subclass__(**kwargs)
+        if AutoModel in cls.__bases__:
+            cls.__doc__ = f"{cls.__doc__}\n\n{docstrings.SEARCH_ARGUMENTS}"
+
+    @classmethod
+    def get_default_config(cls, h: int, backend: str, n_series: int | None = None) -> spaces.Space:
+        """The default space for this horizon: a dict for "ray", a function for "optuna"."""
+        space = {name: value for name, value in cls.default_config.items() if value is not None}
+        usual = defaults.input_size(h)
+        sizes = {min(multiple * h, 2 * usual) for multiple in space.pop("input_size_multiplier")}
+        space["input_size"] = tune.choice(sorted({usual, *(max(size, 8) for size in sizes)}))
+        patch = defaults.patch_len(h, usual)
+        space["patch_len"] = tune.choice(sorted({max(patch // 2, 2), patch, 2 * patch}))
+        if n_series is not None:
+            space["n_series"] = n_series
+        return spaces.as_function(space) if backend == "optuna" else space
+
+    def _own_defaults(self) -> dict[str, Any]:
+        model = self.model_class(self.h)
+        settings = model.hparams | {
+            "input_size": model.input_size,
+            "patch_len": model.plan.patch_len,
+        }
+        return {name: settings[name] for name in self.get_default_config(self.h, "ray")}  # type: ignore[union-attr]
+
+    def _check_some_example_builds(self, examples: list[dict[str, Any]]) -> None:
+        errors = []
+        for config in examples:
+            try:
+                self.model_class(**config)
+            except ValueError as error:
+                errors.append(error)
+            else:
+                return
+        # With searched settings, other combinations than these may still be valid.
+        if len({str(error) for error in errors}) == 1:
+            raise errors[0]
+
+    def fit(
+        self,
+        dataset: Any,
+        val_size: int | None = 0,
+        test_size: int = 0,
+        random_seed: int | None = None,
+        distributed_config: Any = None,
+    ) -> Self:
+        """Search, then fit the best configuration. A failure changes nothing."""
+        table = validation.table_in_memory(dataset)
+        self._check_data(dataset, table)
+        val_size = val_size or validation.size(table or dataset, self.h, test_size)
+        results, config, searched = self.results, self.best_config, self.searched_rows
+        continues = searched and table and searched.are_continued_by(table, test_size)
+        if config is None or not (continues or self.asked_to_reuse_search):
+            trial = Trial(
+                self.model_class,
+                dataset,
+                val_size,
+                test_size,
+                self.refit_with_val,
+                distributed_config,
+            )
+            shown = self.example.get("enable_progress_bar", True)
+            progress = Progress(repr(self), self.num_samples, shown)
+            search = search_with_ray if self.backend == "ray" else search_with_optuna
+            with progress.bar:
+                results, config = search(self.settings, trial, progress)
+            searched = validation.SearchedRows.of(table, test_size) if table else None
+        model = self.model_class(**config | {"alias": repr(self)})
+        validates = self.refit_with_val or model.early_stop_patience_steps > 0
+        model.fit(dataset, val_size * validates, test_size, random_seed, distributed_config)
+        self.model, self.n_series = model, model.n_series
+        self.results, self.best_config, self.searched_rows = results, config, searched
+        return self
+
+    def _check_data(self, dataset: Any, table: Table | None) -> None:
+        """Before any trial starts."""
+        if spark.is_partitioned(dataset):
+            if self.MULTIVARIATE:
+                spark.refuse_joint(repr(self))
+            if self.backend == "ray":
+                raise ValueError("A search on a Spark frame needs backend='optuna'.")
+        elif self.MULTIVARIATE:
+            requirements.check_joint_series(len(dataset), self.example.get("n_series"))
+        if table:
+            lists = self.hist_exog_list, self.futr_exog_list, self.stat_exog_list
+            requirements.check_columns(table, *lists)
+
+    def untrained(self) -> Self:
+        """A new Auto model with the same arguments, which will search again."""
+        fresh = deepcopy(self, {id(self.model): None, id(self.results): None})
+        fresh.best_config = fresh.searched_rows = None
+        return fresh
+
+    @property
+    def is_fitted(self) -> bool:
+        return self.model is not None
+
+    @property
+    def exposure(self) -> Exposure:
+        return self.model.exposure if self.is_fitted else Exposure()
+
+    @property
+    def gives_quantiles(self) -> bool:
+        return readout_for(self.loss).gives_quantiles
+
+    def forecast(self, *arguments: Any, **keywords: Any) -> np.ndarray:
+        return self.model.forecast(*arguments, **keywords)
+
+    def explain(self, *arguments: Any, **keywords: Any) -> Any:
+        return self.model.explain(*arguments, **keywords)
+
+    def predict(
+        self, dataset: Any, step_size: int = 1, h: int | None = None, **kwargs: Any
+    ) -> np.ndarray:
+        """Forecast with the best model. `NeuralForecast.predict` calls this."""
+        forecasts = self.model.predict(dataset, step_size=step_size, h=h, **kwargs)
+        self.explanations = self.model.explanations
+        return forecasts
+
+    def simulate(self, dataset: Any, **kwargs: Any) -> np.ndarray:
+        """Sample paths from the best model. `NeuralForecast.simulate` calls this."""
+        return self.model.simulate(dataset, **kwargs)

@@ -1,0 +1,1 @@
+"""How a model is trained: its objective, its optimiser, its batches and its callbacks."""

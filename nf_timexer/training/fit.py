@@ -1,0 +1,161 @@
+"""One fit: from a summary of the data to a plan, and from the plan to a run of Lightning."""
+
+from collections.abc import Mapping, Sequence
+from copy import deepcopy
+from dataclasses import dataclass, replace
+from typing import Any
+
+import pytorch_lightning as pl
+from torch import Tensor, nn
+
+from nf_timexer import runtime
+from nf_timexer.checkpoint.transfer import carry_weights
+from nf_timexer.config import defaults
+from nf_timexer.config.plan import Plan, plan_fit
+from nf_timexer.config.settings import Training
+from nf_timexer.data.summary import Split, Summary
+from nf_timexer.data.table import Table
+from nf_timexer.inference.predictor import Predictor
+from nf_timexer.training.devices import asked_devices
+from nf_timexer.training.feed import Feed
+from nf_timexer.training.holdout import Holdout
+from nf_timexer.training.losses import BestWeights, TrainingLoss
+from nf_timexer.training.module import TrainingModule
+from nf_timexer.training.progress import StepBar
+from nf_timexer.training.weight_average import WeightAverage
+
+TRAINER_DEFAULTS = {
+    "logger": False,
+    "enable_model_summary": False,
+    "num_sanity_val_steps": 0,
+    "gradient_clip_val": 1.0,
+}
+
+
+@dataclass(frozen=True)
+class Fit:
+    """All that a fit needs besides the model and its rows. On Spark it is sent to the workers."""
+
+    summary: Summary
+    split: Split
+    seed: int
+    arguments: Mapping[str, Any]  # the user's, for Lightning's `Trainer`
+    partitioned: bool = False
+
+    def run(self, module: TrainingModule, tables: Sequence[Table]) -> dict[str, Tensor]:
+        """Give `module` a new predictor and train that. Returns the final metrics."""
+        runtime.keep_freed_memory()
+        config = module.predictor.config
+        with runtime.seeded(self.seed), runtime.quiet():
+            trainer = pl.Trainer(**self._trainer_arguments(config.training))
+            if trainer.max_steps > 0:  # set by fast_dev_run
+                config = replace(
+                    config, training=replace(config.training, max_steps=trainer.max_steps)
+                )
+            batches_a_step = trainer.accumulate_grad_batches * trainer.world_size
+            plan = plan_fit(config, self.summary, module.predictor.plan, batches_a_step)
+            module.predictor = _successor(module.predictor, plan)
+            module.objective.prepare(module.predictor)
+            feed = self._feed(module, tables)
+            trainer.fit_loop.epoch_loop.max_steps = feed.schedule.steps
+            trainer.callbacks[:0] = self._own_callbacks(module, feed)  # type: ignore[attr-defined]
+            _start_training_mode(module, bool(self.arguments.get("sync_batchnorm")))
+            try:
+                trainer.fit(module, datamodule=feed)
+            except SystemExit as error:
+                if isinstance(error.__context__, KeyboardInterrupt):
+                    raise error.__context__ from None  # Lightning turns it into an exit
+                raise
+            finally:
+                module.trainer = None  # it holds all the data
+                module.zero_grad()
+                module.cpu().eval()
+        return {name: value.cpu() for name, value in trainer.callback_metrics.items()}
+
+    def _feed(self, module: TrainingModule, tables: Sequence[Table]) -> Feed:
+        predictor = module.predictor
+        assert predictor.plan.schedule
+        return Feed(
+            tables,
+            self.split,
+            predictor.scaler(),
+            module.objective,
+            predictor.config.training,
+            predictor.plan.schedule,
+            predictor.inference_batch_size(len(self.summary.observed)),
+            self.seed,
+            self.partitioned,
+        )
+
+    def _trainer_arguments(self, training: Training) -> dict[str, Any]:
+        given = {name: value for name, value in self.arguments.items() if value is not None}
+        callbacks = list(given.get("callbacks", []))
+
+        def has(kind: type) -> bool:
+            return any(isinstance(callback, kind) for callback in callbacks)
+
+        if training.stops_early:
+            callbacks.append(
+                pl.callbacks.EarlyStopping(
+                    training.val_monitor,
+                    patience=training.early_stop_patience_steps,
+                    check_on_train_epoch_end=training.val_monitor == "train_loss",
+                )
+            )
+        if given.get("enable_progress_bar", True) and not has(pl.callbacks.ProgressBar):
+            callbacks.append(StepBar())
+        implied: dict[str, Any] = {"enable_checkpointing": has(pl.callbacks.Checkpoint)}
+        if isinstance(given.get("val_check_interval"), int):
+            implied["check_val_every_n_epoch"] = None  # so that it counts across epochs
+        fixed = {"callbacks": callbacks, "devices": asked_devices(given), "max_epochs": -1}
+        if not self.split.val_size:
+            fixed["limit_val_batches"] = 0
+        unclipped = {"gradient_clip_val": self.arguments.get("gradient_clip_val", 1.0)}
+        return TRAINER_DEFAULTS | implied | given | unclipped | fixed
+
+    def _own_callbacks(self, module: TrainingModule, feed: Feed) -> list[pl.Callback]:
+        """They go first, so that the user's see their losses and the weights that count."""
+        predictor, training = module.predictor, module.predictor.config.training
+        average = WeightAverage()
+        averages = not (training.lr_scheduler or training.num_lr_decays > 0)
+        return [
+            TrainingLoss(module.train_trajectories, training.learning_rate),
+            *[average] * averages,
+            BestWeights(predictor, module.valid_trajectories, self.split.val_size),
+            Holdout(predictor, feed, average.use),
+        ]
+
+
+def _successor(earlier: Predictor, plan: Plan) -> Predictor:
+    """The predictor that a fit trains. The earlier one stays as it is, in case the fit fails."""
+    if earlier.fits(plan):
+        predictor = deepcopy(earlier)
+    else:
+        predictor = Predictor(earlier.config, plan)
+        if earlier.plan.statistics:
+            kept, _ = carry_weights(earlier, predictor)
+            for name, weight in earlier.network.named_parameters():
+                if name in kept:
+                    predictor.network.get_parameter(name).requires_grad_(weight.requires_grad)
+    predictor.plan = plan
+    assert plan.schedule and plan.statistics
+    same_target = earlier.plan.statistics and earlier.plan.statistics[0] == plan.statistics[0]
+    if not same_target:
+        predictor.widening.zero_()
+    # A path that is not fitted again would keep its share while the network moves on.
+    moves_on = plan.schedule.steps >= defaults.LEAST_STEPS_FOR_HOLDOUT
+    if not same_target or (moves_on and not plan.schedule.fits_linear_path):
+        predictor.linear_path.forget()
+    return predictor
+
+
+def _start_training_mode(module: nn.Module, sync_batchnorm: bool) -> None:
+    module.train()
+    for part in module.modules():
+        if isinstance(part, nn.BatchNorm1d):
+            if sync_batchnorm:
+                raise ValueError(
+                    "sync_batchnorm=True would normalise the wrong axis of this network. Leave it "
+                    "out, or set batch_normalization=False."
+                )
+            part.train(part.weight.requires_grad)  # a frozen encoder keeps its statistics too

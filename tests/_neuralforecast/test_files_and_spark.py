@@ -1,0 +1,106 @@
+"""Data that is not in memory."""
+
+import shutil
+
+import numpy as np
+import pytest
+import torch
+
+from nf_timexer._neuralforecast import files
+from tests.helpers import (
+    SERIES,
+    assert_ranks_agree,
+    assert_same,
+    fit,
+    run_python,
+    shops,
+)
+
+pytestmark = pytest.mark.xdist_group("engines")
+
+
+def write_directories(df, folder):
+    df.to_parquet(folder, partition_cols=["unique_id"])
+    return sorted(map(str, folder.iterdir()))
+
+
+NUMERIC = {"futr_exog_list": ["price"], "hist_exog_list": ["visits"], "stat_exog_list": ["area"]}
+
+
+def numeric_shops(series=SERIES):
+    return [x.drop(columns=["weekday", "kind"], errors="ignore") for x in shops(series)]
+
+
+def test_parquet_directories_train_like_a_frame(mode, tmp_path):
+    df, static, future = numeric_shops()
+    df = df[df["ds"] >= np.repeat([0, 10, 50], 80)].assign(
+        price_missing=lambda d: 1 * (d["ds"] % 5 == 0)
+    )
+    directories = write_directories(df, tmp_path)
+    on_disk, in_memory = (
+        fit(mode.tiny(**NUMERIC), x, static_df=static, val_size=8) for x in (directories, df)
+    )
+    assert_same(on_disk.predict(df, static, future), in_memory.predict(futr_df=future), 0)
+    with pytest.raises(ValueError, match="List them sorted by id"):
+        fit(mode.tiny(**NUMERIC), directories[::-1], static_df=static)
+
+
+def test_data_larger_than_memory_is_read_a_few_series_at_a_time(per_series, tmp_path, monkeypatch):
+    df, static, _ = numeric_shops(12)
+    read, original = [], files.ParquetTables.__getitem__
+
+    def counted(self, index):
+        read.append(len(table := original(self, index)))
+        return table
+
+    monkeypatch.setattr(files, "VALUES_IN_MEMORY", 800)
+    monkeypatch.setattr(files.ParquetTables, "__getitem__", counted)
+    nf = fit(
+        per_series.small(max_steps=80, **NUMERIC),
+        write_directories(df, tmp_path),
+        static_df=static,
+        val_size=8,
+    )
+    whole = fit(per_series.tiny(**NUMERIC), df, static_df=static, val_size=8)
+    assert max(read) == 3 and nf.models[0].metrics["ptl/val_loss"] < 0.25
+    torch.testing.assert_close(nf.models[0].statistics, whole.models[0].statistics)
+
+
+SPARK = """
+import os, pandas as pd
+os.environ.update(PYSPARK_PYTHON=sys.executable, PYTHONPATH=sys.path[0])
+from neuralforecast.common._base_model import DistributedConfig
+from pyspark.sql import SparkSession
+from dataclasses import replace
+from neuralforecast.losses.pytorch import MQLoss
+from tests.helpers import *
+
+local_only = {"spark.driver.host": "127.0.0.1", "spark.ui.enabled": "false"}
+spark = SparkSession.builder.master("local[2]").config(map=local_only).getOrCreate()
+df = waves(4, 100, levels=[0, 10, 20, 30]).assign(x=lambda d: d["y"].round())
+where = dict(distributed_config=DistributedConfig("partitions", num_nodes=1, devices=2))
+try:
+    fit(Gateformer(H), spark.createDataFrame(df), **where)
+except ValueError as error:
+    print("REFUSED", error)
+# On this few rows the fit also calibrates its intervals, and each rank on its own series.
+settings = dict(hist_exog_list=["x"], loss=MQLoss(level=[80]), linear_share=0)
+local = fit(MODES[0].small(max_steps=60, **settings), df)
+tuned = TimeXer.from_pretrained(
+    local.models[0], max_steps=100, learning_rate=1e-7, callbacks=[Record(os.getcwd() + "/spark")]
+)
+tuned.predictor.plan = replace(tuned.plan, statistics=((0, 0), (0, 0)))
+nf = fit(tuned, spark.createDataFrame(df), val_size=8, **where)
+assert len(nf.models[0].train_trajectories) == 100
+forecast = nf.predict(spark.createDataFrame(df)).toPandas().sort_values(["unique_id", "ds"])
+assert_same(forecast["TimeXer-median"].to_numpy(), local.predict()["TimeXer-median"], 0.05)
+assert_same(nf.models[0].statistics[0].numpy(), df.loc[df["ds"] < 92, ["y", "x"]].mean().to_numpy())
+print("DONE")
+"""
+
+
+@pytest.mark.skipif(not shutil.which("java"), reason="Spark needs Java")
+def test_spark_trains_from_the_given_weights_and_refuses_joint_models(tmp_path):
+    printed = run_python(SPARK, tmp_path, forked=False)
+    assert_ranks_agree(tmp_path / "spark")
+    assert "REFUSED Gateformer is a joint model" in printed and "DONE" in printed
