@@ -1,6 +1,7 @@
 import atexit
 import os
 import shutil
+import sys
 import tempfile
 from pathlib import Path
 
@@ -18,6 +19,7 @@ os.environ.update(
     TUNE_DISABLE_AUTO_INIT="1",
     SPARK_LOCAL_IP="127.0.0.1",
     MASTER_ADDR="127.0.0.1",
+    GLOO_SOCKET_IFNAME="lo0" if sys.platform == "darwin" else "lo",
     MPLBACKEND="agg",
     OMP_NUM_THREADS="1",
 )

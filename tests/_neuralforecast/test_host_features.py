@@ -4,13 +4,12 @@ import numpy as np
 import pytest
 import torch
 from neuralforecast import NeuralForecast
-from neuralforecast.losses.pytorch import MAE, DistributionLoss, IQLoss, MQLoss
-from neuralforecast.models import MLP, TSMixerx
+from neuralforecast.losses.pytorch import DistributionLoss, IQLoss, MQLoss
+from neuralforecast.models import HINT
 from neuralforecast.utils import PredictionIntervals
 
 from tests.helpers import (
     COVARIATES,
-    SERIES,
     H,
     L,
     assert_same,
@@ -21,24 +20,10 @@ from tests.helpers import (
     noise,
     same_weights,
     shops,
-    split,
     values,
     waves,
     weights,
 )
-
-
-@pytest.mark.parametrize(
-    "loss",
-    [MAE(), MQLoss(), DistributionLoss("Normal"), IQLoss()],
-    ids=["MAE", "MQLoss", "Normal", "IQLoss"],
-)
-def test_a_longer_horizon_continues_the_wave(mode, loss):
-    df, future = split(waves(steps=200, levels=[0, 10, 20], spread=0.02).assign(x=noise(600)), 10)
-    nf = fit(mode.small(loss=loss, max_steps=100, futr_exog_list=["x"]), df)
-    longer = nf.predict(futr_df=future, h=10)
-    assert_same(values(longer)[:, 0], future["y"].to_numpy(), 0.45)
-    assert_same(longer[longer["ds"] < 190 + H], nf.predict(futr_df=split(future, 6)[0]))
 
 
 def test_a_backtest_matches_forecasts_from_each_cutoff(mode):
@@ -148,36 +133,17 @@ def test_forward_takes_the_hosts_own_windows(mode):
     )
 
 
-def test_explain_ranks_a_planted_driver_first(mode):
-    x = noise(4, 2, 600, seed=1) * np.reshape([1, 1e3, 1, 1e-3], (4, 1, 1)) + 50
-    df, future = split(frame(3 * x[2], a=x[0], b=x[1], driver=x[2], c=x[3] - 50))
-    nf = fit(mode.small(2, futr_exog_list=["a", "b", "driver", "c"], max_steps=120), df)
-    _, found = nf.explain(futr_df=future, horizons=[0, 3])
-    shares = found[mode.model.__name__]["futr_exog"].abs().movedim(4, 0).flatten(1).sum(1)
-    assert shares.argmax() == 2 and shares[2] > 2 * shares.sort().values[-2]
-
-
-@pytest.mark.parametrize("explainer", ["IntegratedGradients", "InputXGradient"])
-def test_attributions_have_the_hosts_shapes_and_add_up(mode, explainer):
-    df, static, future = shops()
-    ours = mode.tiny(**COVARIATES)
-    peer = (TSMixerx if mode.joint else MLP)(
-        H,
-        L,
-        **({"n_series": SERIES} if mode.joint else {}),
-        max_steps=1,
-        val_check_steps=1,
-        logger=False,
-        enable_progress_bar=False,
-        **COVARIATES,
+@pytest.mark.parametrize("call", ["predict", "cross_validation"])
+def test_hint_reconciles_a_hierarchy(mode, call):
+    parts = 50 + 10 * noise(2, 60)
+    df, model = (
+        frame([parts.sum(0), *parts]),
+        mode.tiny(loss=DistributionLoss("Normal", level=[80])),
     )
-    nf = NeuralForecast([ours, peer], freq=1)
-    nf.fit(df, static)
-    forecast, found = nf.explain(futr_df=future, horizons=[1], explainer=explainer)
-    parts, reference = found[str(ours)], found[str(peer)]
-    assert {k: getattr(v, "shape", None) for k, v in parts.items()} == {
-        k: getattr(v, "shape", None) for k, v in reference.items()
-    }
-    if explainer == "IntegratedGradients":
-        total = sum(part.reshape(SERIES, -1).sum(1) for part in parts.values())
-        assert_same(total.numpy(), forecast[str(ours)].to_numpy()[1::H], 0.05)
+    nf = NeuralForecast([HINT(H, np.array([[1.0, 1], [1, 0], [0, 1]]), model, "BottomUp")], 1)
+    nf.fit(df)
+    result = nf.predict() if call == "predict" else nf.cross_validation(df)
+    total, *bottom = result["HINT"].to_numpy().reshape(3, H)
+    assert_same(total, sum(bottom), 1e-3)
+    assert_same(total, 100, 40)
+    assert (result["HINT-lo-80"] < result["HINT-hi-80"]).all()

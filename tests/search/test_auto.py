@@ -1,6 +1,7 @@
 """Search, on both back ends."""
 
 import copy
+import pickle
 
 import numpy as np
 import optuna
@@ -274,6 +275,16 @@ def test_a_backtest_with_refit_searches_once_and_new_data_searches_again():
 def test_a_disabled_early_stop_needs_no_validation_rows():
     search = auto(MODES[0], config={**TINY, "early_stop_patience_steps": -1})
     assert fit(search, waves()).models[0].model.val_size == 0
+
+
+def test_a_fitted_search_pickles(backend):
+    with_functions = {"config": lambda trial: TINY, "callbacks": [lambda study, trial: None]}
+    search = auto(MODES[0], backend=backend, **with_functions if backend == "optuna" else {})
+    nf = fit(search, waves())
+    copied = pickle.loads(pickle.dumps(nf))
+    assert copied.predict().equals(nf.predict())
+    assert [loss for _, loss in trials(copied.models[0])] == [x for _, x in trials(nf.models[0])]
+    copied.fit(waves(seed=1))
 
 
 def test_a_time_budget_ends_the_search():
