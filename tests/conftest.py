@@ -1,4 +1,5 @@
 import atexit
+import gc
 import os
 import shutil
 import sys
@@ -31,6 +32,7 @@ from hypothesis import settings  # noqa: E402
 from tests.helpers import MODES  # noqa: E402
 
 torch.set_num_threads(1)
+gc.freeze()  # or each full collection would walk all that torch and Ray have imported
 settings.register_profile("quick", max_examples=40, derandomize=True, deadline=None, database=None)
 settings.load_profile("quick")
 

@@ -42,7 +42,8 @@ class Mode:
 
     def small(self, series=SERIES, **arguments):
         """Quick to train, and large enough to learn something simple."""
-        sizes = {"input_size": L, "hidden_size": 32, "n_heads": 2, "max_steps": 200}
+        layers = "encoder_layers" if issubclass(self.model, PatchTSTx) else "e_layers"
+        sizes = {"input_size": L, "hidden_size": 32, "n_heads": 2, layers: 1, "max_steps": 200}
         return self.default(
             series, **{**sizes, "windows_batch_size": 32, "learning_rate": 5e-3, **arguments}
         )

@@ -24,13 +24,16 @@ pytorch_lightning.Trainer.__init__ = shortened(pytorch_lightning.Trainer.__init_
 """
 IN_IPYTHON = """
 from IPython import InteractiveShell
+from IPython.display import display
 from IPython.utils.capture import capture_output
 shell = InteractiveShell.instance()
 shell.enable_gui = lambda *_: None
 shell.display_formatter.active_types = shell.display_formatter.format_types
 with capture_output() as shown:
     for cell in ["%matplotlib inline", *CELLS]:
-        shell.run_cell(cell).raise_error()
+        ran = shell.run_cell(cell)
+        ran.raise_error()
+        display(ran.result)
 print("image/png:", any("image/png" in output.data for output in shown.outputs))
 """
 

@@ -27,4 +27,6 @@ def load_bikes(*, raw: bool = False) -> pd.DataFrame:
     df = prepare_frame(df.assign(unique_id="bikes", weather=df["weather"].map(severity)), "h")
     # The calendar of an absent hour is known all the same.
     days = df[["workingday", "holiday"]].where(df["available_mask"] > 0).groupby(df["ds"].dt.date)
-    return df.assign(hour=df["ds"].dt.hour, weekday=df["ds"].dt.weekday, **days.transform("max"))
+    return df.assign(
+        hour=df["ds"].dt.hour, weekday=df["ds"].dt.day_of_week, **days.transform("max")
+    )

@@ -2,6 +2,7 @@
 
 import copy
 import pickle
+from functools import partial
 
 import numpy as np
 import optuna
@@ -44,20 +45,18 @@ TINY = {"input_size": L, "hidden_size": 8, "max_steps": 4, "enable_progress_bar"
 pytestmark = pytest.mark.xdist_group("engines")
 
 
+def add_node(nodes):
+    no_extras = {"num_gpus": 0, "resources": {"TPU": 0}, "include_dashboard": False}
+    return nodes.add_node(num_cpus=1, object_store_memory=10**8, **no_extras)
+
+
 @pytest.fixture(scope="module")
 def cluster():
-    """Two Ray nodes on loopback, with one CPU each."""
+    """A Ray node on loopback. It has one CPU, since each worker takes seconds to start."""
     nodes = Cluster()
-    for _ in range(2):
-        nodes.add_node(
-            num_cpus=1,
-            num_gpus=0,
-            resources={"TPU": 0},
-            include_dashboard=False,
-            object_store_memory=10**8,
-        )
+    add_node(nodes)
     ray.init(address=nodes.address, log_to_driver=False)
-    yield
+    yield nodes
     ray.shutdown()
     nodes.shutdown()
 
@@ -237,7 +236,10 @@ def test_searches_are_seeded(backend):
     assert first.predict().equals(second.predict())
 
 
-def test_poor_trials_stop_early_and_both_nodes_work(backend):
+def test_poor_trials_stop_early_and_both_nodes_work(backend, request):
+    if backend == "ray":
+        nodes = request.getfixturevalue("cluster")
+        request.addfinalizer(partial(nodes.remove_node, add_node(nodes)))
     rates = (
         tune.grid_search([1e-2, 1e-7, 1e-8, 1e-9])
         if backend == "ray"
