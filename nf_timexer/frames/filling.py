@@ -1,73 +1,63 @@
-"""Fills the gaps of a gridded frame, and marks them."""
+"""Fills gaps for readers that cannot take NaN, and marks them."""
+
+from collections.abc import Collection
 
 import numpy as np
-import pandas as pd
 
-from nf_timexer.data.table import MISSING_SUFFIX
-from nf_timexer.frames import columns
-from nf_timexer.frames.grid import Grid
+from nf_timexer.data.table import MASK, MISSING_SUFFIX, WEIGHT, Table
+from nf_timexer.frames.rows import Rows, flag_of
 
 
-def fill_and_mark(
-    frame: pd.DataFrame,
-    values: dict[str, pd.Series],
-    grid: Grid,
-    ids: pd.Index,
-    categorical: list[str],
-    target_col: str,
-    is_history: np.ndarray,
-    ahead: list[str],
-) -> pd.DataFrame:
-    """The frame with every column checked and filled, and its gaps marked."""
+def carried_forward(values: np.ndarray, indptr: np.ndarray, first: float = 0) -> np.ndarray:
+    """With the last value of its series in each gap, or `first` where there is none yet."""
+    gaps = np.isnan(values)
+    if not gaps.any():
+        return values
+    gaps[indptr[:-1]] = False
+    filled = values[np.maximum.accumulate(np.where(gaps, 0, np.arange(len(values))))]
+    return np.nan_to_num(filled, nan=first, copy=False)
 
-    def locate(row: int) -> str:
-        return f"{ids[grid.series[row]]!r} at {grid.times[row]}"
 
-    def marker(name: str, default: float) -> np.ndarray:
-        if name not in values:
-            return np.full(len(frame), default)
-        return np.nan_to_num(columns.as_numbers(values[name], locate))
+def filled_and_marked(
+    table: Table, rows: Rows, is_history: np.ndarray, ahead: Collection[str]
+) -> dict[str, np.ndarray]:
+    """Every column without gaps, then those that say where the gaps were.
 
-    markers = {"available_mask", "sample_weight", *(f"{name}{MISSING_SUFFIX}" for name in values)}
-    filled, gaps = {}, {}
-    for name, column in values.items():
-        if name in markers:
-            continue
-        if name in categorical:
-            columns.check_labels(pd.Index(column.dropna().unique()), name)
-        else:
-            column = pd.Series(columns.as_numbers(column, locate))
-        missing = column.isna().to_numpy()
-        if missing.all():
+    The result may be prepared again, with more rows: what was marked stays marked.
+
+    Args:
+        table: It holds the marks that the frame came with, as columns.
+        rows: The table's rows, for messages.
+        is_history: Which rows are not those of `futr_df`.
+        ahead: The covariates that `futr_df` has.
+    """
+    given = table.columns
+    flags = {name: flag_of(name, given, table.categories) for name in given.keys() - {table.target}}
+    marks = {MASK, WEIGHT, *(f"{n}{MISSING_SUFFIX}" for n, x in flags.items() if x is not None)}
+    filled = {}
+    for name in (name for name in given if name not in marks):
+        if np.isnan(given[name]).all():
             raise ValueError(f"Column {name!r} holds no values. Drop it.")
-        # The result may be prepared again, with more rows: what was marked stays marked.
-        marked = (
-            marker("available_mask", 1) <= 0
-            if name == target_col
-            else marker(f"{name}{MISSING_SUFFIX}", 0) > 0
-        )
-        gaps[name] = missing | marked
-        if name not in categorical:
-            columns.check_precision(np.where(gaps[name], np.nan, column), name, grid.starts, ids)
-        if missing.any():
-            column = (
-                column.groupby(grid.series)
-                .ffill()
-                .fillna(column.dropna().min() if name in categorical else 0)
-            )
-        filled[name] = column
+        filled[name] = carried_forward(given[name], table.indptr, name in table.categories)
+    covariates = [name for name in filled if name != table.target]
 
-    masked = gaps.pop(target_col) & is_history
-    filled["available_mask"] = (~masked).astype(np.int8)
-    if "sample_weight" in values:
-        filled["sample_weight"] = marker("sample_weight", 1)
-        if (blank := values["sample_weight"].isna().to_numpy() & is_history & ~masked).any():
-            raise ValueError(f"sample_weight is missing for {locate(blank.argmax())}. Fill it in.")
-    hidden = masked & (marker("available_mask", 1) <= 0)
-    for name, missing in gaps.items():
-        flag = f"{name}{MISSING_SUFFIX}"
-        missing = missing & (is_history | (name in ahead))
-        missing = missing if flag in values else missing | hidden
-        if flag in values or (missing != masked).any():
-            filled[flag] = missing.astype(np.int8)
-    return pd.concat([frame, pd.DataFrame(filled)], axis=1)
+    hidden = is_history & ~(given[MASK] > 0) if MASK in given else np.False_
+    masked = hidden | (is_history & np.isnan(given[table.target]))
+    filled[MASK] = (~masked).astype(np.int8)
+    if WEIGHT in given:
+        filled[WEIGHT] = np.nan_to_num(given[WEIGHT])
+        if len(blank := np.flatnonzero(np.isnan(given[WEIGHT]) & is_history & ~masked)):
+            raise ValueError(f"{WEIGHT} is missing for {rows.describe(blank)}. Fill it in.")
+    for name in covariates:
+        flag, mark = flags[name], f"{name}{MISSING_SUFFIX}"
+        missing = np.isnan(given[name]) & (is_history | (name in ahead))
+        missing |= hidden if flag is None else flag > 0
+        if flag is None and (missing == masked).all():
+            continue
+        if mark in given and (flag is None or (missing & (flag == 0)).any()):
+            raise ValueError(
+                f"The gaps of {name!r} would be marked in the column {mark!r}, which holds other "
+                "values. Rename or drop it."
+            )
+        filled[mark] = missing.astype(np.int8)
+    return filled

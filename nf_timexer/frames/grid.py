@@ -4,103 +4,96 @@
 which loses half of a daily series with a clock change. Here no row is ever lost.
 """
 
-from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import Any, NoReturn
 
 import numpy as np
-import pandas as pd
-from pandas.api import types
 
-# A grid may be this many times longer than the data, or this many rows, whichever is more.
-MAX_GROWTH = 50
-ALWAYS_ALLOWED_ROWS = 100_000
-
-
-class Grid(NamedTuple):
-    """One entry for each row of the result, sorted by series and time."""
-
-    series: np.ndarray  # positions among the sorted ids
-    times: pd.Index
-    source: np.ndarray  # the input row, or -1 for a row that was absent
-    starts: np.ndarray  # the first row of each series
+from nf_timexer.data.table import Table
+from nf_timexer.frames import strays
+from nf_timexer.frames.columns import ranks
+from nf_timexer.frames.frequency import OFF_CALENDAR, anchored, as_ticks, fitting_freq
+from nf_timexer.frames.rows import Rows
 
 
-def build_grid(series: np.ndarray, ids: pd.Index, times: pd.Index, step: Any, freq: Any) -> Grid:
-    def describe(rows: np.ndarray) -> str:
-        shown = ", ".join(f"{ids[series[row]]!r} at {times[row]}" for row in rows[:3])
-        return shown + (f" and {len(rows) - 3:,} more" if len(rows) > 3 else "")
+def on_grid(rows: Rows, target: str, step: Any, freq: Any) -> Table:
+    """The rows by series and time, with NaN for those that are absent.
 
-    ticks, unit, to_times = _as_ticks(times, step)
-    if len(off_calendar := np.flatnonzero(ticks == OFF_CALENDAR)):
+    Rows that are already so are not copied.
+    """
+    step = anchored(step, rows.times)
+    ticks, unit, to_times = as_ticks(rows.times, step)
+    if ticks.min() == OFF_CALENDAR:
+        refuse_freq(rows, np.flatnonzero(ticks == OFF_CALENDAR), freq)
+    counts = np.bincount(rows.series, minlength=len(rows.ids))
+    indptr = np.append(0, counts.cumsum())
+
+    def distances(ticks: np.ndarray) -> np.ndarray:
+        """From each row to the next, with one step from a series to the next."""
+        apart = np.diff(ticks)
+        apart[indptr[1:-1] - 1] = unit
+        return apart
+
+    apart, order, times, columns = distances(ticks), None, rows.times, dict(rows.columns)
+    if (rows.series[1:] < rows.series[:-1]).any() or (apart < 0).any():
+        order = _sorted(rows.series, ticks)
+        apart = distances(ticks[order])
+    if order is not None or (apart != unit).any():
+        order = np.arange(len(rows)) if order is None else order
+        _check_distances(rows, order, apart, unit, freq)
+        placed = np.append(0, np.cumsum(apart // unit))
+        firsts, indptr = ticks[order[indptr[:-1]]], np.append(placed[indptr[:-1]], placed[-1] + 1)
+        times = to_times(np.repeat(firsts, np.diff(indptr)) + unit * ranks(np.diff(indptr)))
+        for name, values in rows.columns.items():
+            columns[name] = np.full(indptr[-1], np.nan, values.dtype)
+            columns[name][placed] = values[order]
+    known = {"categories": rows.categories, "independent": rows.independent}
+    return Table(indptr, target, columns, {}, **known, ids=rows.ids, times=times, step=step)  # type: ignore[arg-type]
+
+
+def _sorted(series: np.ndarray, ticks: np.ndarray) -> np.ndarray:
+    """As `lexsort`, but several times faster where both keys fit in one number."""
+    ticks = ticks - ticks.min()
+    ticks //= np.gcd.reduce(ticks) or 1
+    span = int(ticks.max()) + 1
+    if span * (int(series.max()) + 1) >= 2**63:
+        return np.lexsort((ticks, series))
+    return np.argsort(series * span + ticks)
+
+
+def _check_distances(
+    rows: Rows, order: np.ndarray, apart: np.ndarray, unit: int, freq: Any
+) -> None:
+    odd = np.flatnonzero(apart != unit)
+    later, (steps, rest) = order[odd + 1], np.divmod(apart[odd], unit)
+    if (twice := apart[odd] == 0).any():
+        refuse_duplicates(rows, later[twice])
+    if rest.any():
+        refuse_freq(rows, later[rest > 0], freq)
+    pairs = len(rows) - len(rows.ids)
+    if pairs > 1 and len(odd) > 0.98 * pairs:
         raise ValueError(
-            f"freq={freq!r} does not fit these rows: {describe(off_calendar)}. Correct freq or the "
-            "times."
+            f"freq={freq!r} is finer than the data: rows are typically {np.median(steps):g} steps "
+            f"apart, as for {rows.describe(later[:1])}. {_better_freq(rows, later[0], freq)}"
         )
-    steps, same_series = np.diff(ticks), np.diff(series) == 0
-    order = np.arange(len(ticks))
-    if (np.diff(series) < 0).any() or (steps[same_series] < 0).any():
-        order = np.lexsort((ticks, series))
-        steps, same_series = np.diff(ticks[order]), np.diff(series[order]) == 0
-    later, steps = order[1:][same_series], steps[same_series]
-
-    if (steps == 0).any():
-        raise ValueError(
-            f"Duplicate times: {describe(later[steps == 0])}. Drop or sum them, check id_col, or "
-            "give the times a time zone if the clocks changed."
-        )
-    if (steps % unit).any():
-        raise ValueError(
-            f"freq={freq!r} does not fit these rows: {describe(later[steps % unit > 0])}. Correct "
-            "freq, or resample the data."
-        )
-    if len(steps) > 1 and (steps == unit).mean() < 0.02:
-        raise ValueError(
-            f"freq={freq!r} is finer than the data: rows are typically {np.median(steps) / unit:g} "
-            f"steps apart, as for {describe(later[steps > unit][:1])}. Correct freq."
-        )
-    if (steps // unit).sum() > max(MAX_GROWTH * len(ticks), ALWAYS_ALLOWED_ROWS):
-        raise ValueError(
-            f"Filling the gaps would turn {len(ticks):,} rows into {(steps // unit).sum():,}. The "
-            f"longest gap ends with {describe(later[[steps.argmax()]])}. Look for a mistyped date."
-        )
-
-    advance = np.ones(len(ticks), np.int64)
-    advance[1:][same_series] = steps // unit
-    placed = np.cumsum(advance) - 1
-    source = np.full(placed[-1] + 1, -1)
-    source[placed] = order
-    first = np.concatenate([[True], ~same_series])
-    starts = placed[first]
-    grid_series = np.repeat(np.arange(len(ids)), np.diff(starts, append=len(source)))
-    grid_ticks = (ticks[order[first]] - starts * unit)[grid_series] + np.arange(len(source)) * unit
-    return Grid(grid_series, to_times(grid_ticks), source, starts)
+    strays.check_gaps(rows, later, steps)
 
 
-OFF_CALENDAR = np.iinfo(np.int64).min
+def refuse_duplicates(rows: Rows, repeated: np.ndarray) -> NoReturn:
+    raise ValueError(
+        f"Duplicate times: {rows.describe(repeated)}. Drop or sum them, check id_col, or give the "
+        "times a time zone if the clocks changed."
+    )
 
 
-def _as_ticks(
-    times: pd.Index, step: Any
-) -> tuple[np.ndarray, int, Callable[[np.ndarray], pd.Index]]:
-    """Times as integers in which a step has one size, that size, and the way back."""
-    if types.is_integer(step):
-        return times.to_numpy(), step, pd.Index
-    if isinstance(step, pd.offsets.Day | pd.offsets.Tick):
-        # A day is one on the wall clock, which need not be 24 hours.
-        clock = times.tz if isinstance(step, pd.offsets.Day) or times.tz is None else "UTC"
-        naive = (times.tz_convert(clock) if clock else times).tz_localize(None)
-        if step.nanos % pd.Timedelta(1, naive.unit).value:
-            naive = naive.as_unit("ns")
+def refuse_freq(rows: Rows, misfits: np.ndarray, freq: Any) -> NoReturn:
+    raise ValueError(
+        f"freq={freq!r} does not fit these rows: {rows.describe(misfits)}. "
+        f"{_better_freq(rows, misfits[0], freq)}"
+    )
 
-        def to_times(ticks: np.ndarray) -> pd.Index:
-            result = pd.DatetimeIndex(ticks.view(naive.dtype))
-            return (
-                result.tz_localize(clock, nonexistent="shift_forward").tz_convert(times.tz)
-                if clock
-                else result
-            )
 
-        return naive.asi8, step.nanos // pd.Timedelta(1, naive.unit).value, to_times
-    calendar = pd.date_range(times.min(), times.max(), freq=step.base, unit=times.unit)
-    positions = calendar.get_indexer(times)
-    return np.where(positions < 0, OFF_CALENDAR, positions), step.n, calendar.take
+def _better_freq(rows: Rows, row: int, freq: Any) -> str:
+    fitting = fitting_freq(rows.times[rows.series == rows.series[row]].unique().sort_values())
+    if fitting is None or fitting == freq:
+        return "Correct freq or the times, or resample the data."
+    return f"Their series has freq={fitting!r}."

@@ -1,20 +1,21 @@
 """`prepare_frame`."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from utilsforecast.compat import pl_DataFrame
 
 from nf_timexer.config import checks
-from nf_timexer.data.table import MISSING_SUFFIX
-from nf_timexer.frames import columns
-from nf_timexer.frames.filling import fill_and_mark
-from nf_timexer.frames.grid import build_grid
-from nf_timexer.frames.reading import in_library_of, read_frame
+from nf_timexer.data.table import MISSING_SUFFIX, Table
+from nf_timexer.frames import columns, merging, slicing, statics
+from nf_timexer.frames.filling import filled_and_marked
+from nf_timexer.frames.frequency import read_step
+from nf_timexer.frames.grid import on_grid
+from nf_timexer.frames.reading import Cells, Keys, Style, read_cells
 from nf_timexer.frames.releases import as_published
-from nf_timexer.frames.times import read_step
+from nf_timexer.frames.rows import Kinds, Rows
 
 
 def prepare_frame(
@@ -33,9 +34,12 @@ def prepare_frame(
 ) -> Any:
     """Check a long frame and put it on a regular grid, sorted by id and time.
 
+    `fit` and `predict` make the same repairs by themselves. Call this for `releases` and `delays`,
+    to look at a repaired frame, or for an object that holds only NeuralForecast's own models.
+
     Rows without a target get `available_mask` 0. A covariate `x` whose gaps are not the target's
     gets a column `x_missing`, which the models of this package read by themselves. Every gap is
-    filled with the last value before it, so that the host's own models can run on the result too.
+    filled with the last value before it, so that NeuralForecast's models can run on the result too.
     What cannot be mended without guessing raises a `ValueError`. No input is changed.
 
     Args:
@@ -50,7 +54,7 @@ def prepare_frame(
         delays: How long after its time stamp a covariate is published, as in `{"cpi": "45D"}`.
             Required for every column of `releases` (0 if it is stamped when published), and allowed
             for covariates of `df`.
-        joint: Also require that all series end together, as joint models do.
+        joint: Also require that all series end together.
         id_col: The column that names the series.
         time_col: The column of timestamps, dates as text, or whole numbers.
         target_col: The column to forecast.
@@ -58,77 +62,109 @@ def prepare_frame(
     Returns:
         A frame of the same library as `df`, or the pair `(df, futr_df)` if `futr_df` is given.
     """
-    categorical = checks.column_list("categorical", categorical)
-    keys = [id_col, time_col]
-    history = read_frame(df, "df", [*keys, target_col], time_col, id_col)
-    step = read_step(freq, history[time_col], isinstance(df, pl_DataFrame))
-    future = None if futr_df is None else read_frame(futr_df, "futr_df", keys, time_col, id_col)
-    rows = (
-        history if future is None else _with_future(history, future, id_col, time_col, target_col)
+    keys, categorical = (
+        Keys(id_col, time_col, target_col),
+        checks.column_list("categorical", categorical),
     )
-
-    series, ids = pd.factorize(rows[id_col], sort=True)
-    columns.check_labels(ids, id_col)
-    grid = build_grid(series, ids, pd.Index(rows[time_col]), step, freq)
-    frame = pd.DataFrame({id_col: ids.take(grid.series), time_col: grid.times})
-    from_history = (grid.source >= 0) & (grid.source < len(history))
-    ends = np.maximum.reduceat(np.where(from_history, np.arange(len(frame)), -1), grid.starts)
-    is_history = np.arange(len(frame)) <= ends[grid.series]
+    style = Style.of(df, keys)
+    step = read_step(freq, style.polars)
+    cells = read_cells(df, "df", keys[:2], {target_col: ""}, None)
+    rows = Rows.read(_with_plain_ids(cells, id_col), keys, step, _kinds(cells, categorical))
+    rows.check_finite()
+    table = on_grid(rows, target_col, step, freq)
     if joint:
-        _check_ends(ids, grid.times[ends])
-    if static_df is not None:
-        columns.check_static(read_frame(static_df, "static_df", [id_col]), ids, id_col, categorical)
+        _check_ends(table)
+    static = [] if static_df is None else _check_static(static_df, table, id_col, categorical)
 
-    values = {
-        name: pd.Series(rows[name].array.take(grid.source, allow_fill=True), name=name)
-        for name in rows.columns.drop(keys)
-    }
-    values |= as_published(frame, values, releases, dict(delays or {}), target_col)
-    for name in (
-        set(categorical) - values.keys() - set(() if static_df is None else static_df.columns)
-    ):
-        raise ValueError(
-            f"categorical has {name!r}, which is in no frame.{checks.suggestion(name, values)}"
+    lengths, ahead = table.lengths, list[str]()
+    if futr_df is not None:
+        table, ahead = _with_future(table, futr_df, keys, freq)
+    series = np.repeat(np.arange(len(table)), table.lengths)
+    grid = Rows(slicing.ids_of(table), series, slicing.times_of(table))
+    places = {id_col: grid.ids[series], time_col: grid.times}
+    if releases is not None or delays:
+        published = as_published(table, pd.DataFrame(places), releases, dict(delays or {}))
+        values, labels = _kinds(published, categorical).read(published, grid.describe)
+        replace(grid, columns=values).check_finite()
+        table = replace(
+            table, columns={**table.columns, **values}, categories={**table.categories, **labels}
         )
-    ahead = (
-        []
-        if future is None
-        else [name for name in future.columns if name in values and name != target_col]
-    )
-    frame = fill_and_mark(frame, values, grid, ids, categorical, target_col, is_history, ahead)
+    for name in set(categorical) - {*table.columns, *static}:
+        hint = checks.suggestion(name, table.columns)
+        raise ValueError(f"categorical has {name!r}, which is in no frame.{hint}")
 
-    if future is None:
-        return in_library_of(df, frame, time_col)
-    flags = [name + MISSING_SUFFIX for name in ahead if name + MISSING_SUFFIX in frame]
-    future = frame.loc[~is_history, list(dict.fromkeys([*keys, *ahead, *flags]))]
-    return in_library_of(df, frame[is_history], time_col), in_library_of(df, future, time_col)
+    is_history = columns.ranks(table.lengths) < lengths[series]
+    filled = filled_and_marked(table, grid, is_history, ahead)
+    result = places | {name: statics.labelled(table, name, x) for name, x in filled.items()}
+    history = style.frame({name: x[is_history] for name, x in result.items()})
+    if futr_df is None:
+        return history
+    flags = [name + MISSING_SUFFIX for name in ahead]
+    names = [name for name in dict.fromkeys([*places, *ahead, *flags]) if name in result]
+    return history, style.frame({name: result[name][~is_history] for name in names})
 
 
-def _with_future(
-    history: pd.DataFrame, future: pd.DataFrame, id_col: str, time_col: str, target_col: str
-) -> pd.DataFrame:
-    """The history, followed by the rows of `future` that come after it."""
-    if extra := future.columns.difference(history.columns).tolist():
+def _kinds(cells: Cells, categorical: list[str]) -> Kinds:
+    """Every column is read here, so text has to be declared: a note is no covariate."""
+    return Kinds(dict.fromkeys(categorical, ()), frozenset(cells), "categorical")
+
+
+def _with_plain_ids(cells: Cells, id_col: str) -> Cells:
+    ids = cells[id_col]
+    is_category = isinstance(ids.dtype, pd.CategoricalDtype)
+    return cells | {id_col: ids.astype(ids.cat.categories.dtype)} if is_category else cells
+
+
+def _with_future(table: Table, futr_df: Any, keys: Keys, freq: Any) -> tuple[Table, list[str]]:
+    """The table with the rows of `futr_df` that come after it, and the covariates of those."""
+    cells = read_cells(futr_df, "futr_df", keys[:2], {}, None)
+    cells.pop(keys.target, None)
+    if extra := [name for name in cells if name not in (*keys, *table.columns)]:
         raise ValueError(
             f"futr_df has the columns {extra}, which df lacks. A covariate needs a history too."
         )
-    last = history.groupby(id_col)[time_col].max().reindex(future[id_col])
-    if last.hasnans:
-        raise ValueError(
-            f"futr_df has ids that df lacks: {last.index[last.isna()].unique()[:10].tolist()}."
-        )
-    future = future.astype({time_col: history[time_col].dtype}).drop(
-        columns=target_col, errors="ignore"
-    )
-    return pd.concat([history, future[future[time_col].array > last.array]], ignore_index=True)
+    rows = merging.read_further(table, cells, keys, "futr_df", "categorical")
+    rows.check_finite()
+    rows, unknown = merging.of_known_series(table, rows)
+    if len(unknown):
+        raise ValueError(f"futr_df has ids that df lacks: {unknown[:10].tolist()}.")
+    steps = merging.steps_ahead(table, rows, freq)
+    return merging.continued(table, rows.where(steps > 0), steps[steps > 0]), list(rows.columns)
 
 
-def _check_ends(ids: pd.Index, ends: pd.Index) -> None:
-    if (early := ends < ends.max()).any():
-        shown = ", ".join(
-            f"{i!r} at {end}" for i, end in zip(ids[early][:5], ends[early], strict=False)
-        )
+def _check_ends(table: Table) -> None:
+    ends = slicing.last_times(table)
+    if len(early := np.flatnonzero(ends < ends.max())):
+        shown = Rows(slicing.ids_of(table), np.arange(len(table)), ends).describe(early)
         raise ValueError(
-            f"A joint model aligns series by their last row, but {early.sum()} end before "
-            f"{ends.max()}: {shown}. Cut the others, or add rows with a missing target."
+            f"joint=True wants series that end together, but {len(early)} end before {ends.max()}: "
+            f"{shown}. Cut the others, or add rows with a missing target."
         )
+
+
+def _check_static(static_df: Any, table: Table, id_col: str, categorical: list[str]) -> list[str]:
+    """Give its columns. With NeuralForecast's models alone, rows are matched by position."""
+    cells = read_cells(static_df, "static_df", [id_col], {}, None)
+    given, ids = pd.Index(cells.pop(id_col)), slicing.ids_of(table)
+    listed = columns.plain(given)
+    for problem, found in [
+        ("has several rows for", listed[listed.duplicated()].unique()),
+        ("has no row for", ids.difference(listed)),
+        ("has rows for ids that df lacks:", listed.difference(ids)),
+    ]:
+        if len(found):
+            raise ValueError(
+                f"static_df {problem} {found[:10].tolist()}. Give it exactly one row for each id."
+            )
+    if not columns.plain(given.sort_values()).equals(ids):
+        raise ValueError(
+            f"The categories of static_df[{id_col!r}] are not in sorted order. Convert it with "
+            "astype(str)."
+        )
+    kinds, frames = _kinds(cells, categorical), {"static_df": static_df}
+    for name, values in statics.with_static(
+        table, list(cells), id_col, kinds, frames
+    ).static.items():
+        if len(blank := np.flatnonzero(np.isnan(values))):
+            raise ValueError(f"static_df has no {name!r} for {table.named(blank)}. Fill it in.")
+    return list(cells)

@@ -1,64 +1,144 @@
-"""From pandas or polars into the pandas frame that the checks work on, and back."""
+"""Takes the columns that are needed from a pandas or polars frame, and gives frames back."""
 
-from typing import Any
+import re
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
 
+import numpy as np
 import pandas as pd
 from utilsforecast.compat import pl, pl_DataFrame
 
 from nf_timexer.config import checks
-from nf_timexer.frames import columns
-from nf_timexer.frames.times import read_times
+from nf_timexer.data.categories import spelling
+
+Cells = dict[str, pd.Series]
 
 
-def read_frame(
+class Keys(NamedTuple):
+    """The names of the three columns that every long frame has."""
+
+    id: str = "unique_id"
+    time: str = "ds"
+    target: str = "y"
+
+
+def is_frame(value: Any) -> bool:
+    return isinstance(value, pd.DataFrame | pl_DataFrame)
+
+
+def read_cells(
     frame: Any,
     name: str,
-    required: list[str],
-    time_col: str | None = None,
-    id_col: str | None = None,
-) -> pd.DataFrame:
-    """A pandas copy that has the required columns, no blank rows, and readable times."""
-    if not isinstance(frame, pd.DataFrame | pl_DataFrame):
+    keys: Sequence[str],
+    required: Mapping[str, str],
+    optional: Collection[str] | None = (),
+) -> Cells:
+    """Columns of a frame, without its blank rows. The others are never touched.
+
+    Args:
+        frame: A pandas or polars frame.
+        name: What the user calls it.
+        keys: The columns that say what a row is about. One series needs no `unique_id`.
+        required: More columns, each with the argument that asks for it.
+        optional: Columns to take if they are there, or None for all.
+    """
+    if not is_frame(frame):
         raise TypeError(f"{name} must be a pandas or polars DataFrame, got {type(frame).__name__}.")
-    frame = frame.to_pandas() if isinstance(frame, pl_DataFrame) else frame.reset_index(drop=True)
-    if frame.columns.has_duplicates:
-        raise ValueError(
-            f"{name} has several columns named {frame.columns[frame.columns.duplicated()][0]!r}. "
-            "Keep one."
-        )
-    # What pandas makes of a separator at the end of each line.
-    unnamed = frame.filter(regex=r"^Unnamed: \d+$")
-    frame = frame.drop(columns=unnamed.columns[unnamed.isna().all()])
-    lacks_id = id_col == "unique_id" and id_col not in frame
-    for column in required:
-        if column not in frame and not (lacks_id and column == id_col):
+    if isinstance(frame, pd.DataFrame):
+        in_index = [key for key in keys if key in frame.index.names and key not in frame]
+        frame = frame.reset_index(in_index) if in_index else frame
+    header = list(frame.columns)
+    lacks_id = Keys().id in keys and Keys().id not in map(spelling, header)
+    keys = [key for key in keys if not (lacks_id and key == Keys().id)]
+    for column, argument in {**dict.fromkeys(keys, ""), **required}.items():
+        if column not in header:
+            asker = f"{argument} has {column!r}, but " if argument.endswith("_list") else ""
             raise ValueError(
-                f"{name} has no column {column!r}, only {frame.columns[:20].tolist()}."
-                f"{checks.suggestion(column, frame.columns)} Rename it, or set id_col, time_col "
-                "or target_col."
+                f"{asker}{name} has no column {column!r}, only {header[:20]}."
+                f"{_why_absent(frame, column, hint=not asker)}"
             )
-    keys = [column for column in required[:2] if column in frame]
-    if frame[keys].isna().any(axis=None):
-        frame = frame.dropna(how="all")
-        for column in keys:
-            if (blank := frame[column].isna()).any():
-                raise ValueError(
-                    f"{name} has no {column!r} in rows {frame.index[blank][:5].tolist()}. Fill "
-                    "them in or drop them."
-                )
-    if frame.empty:
+    wanted = [c for c in header if optional is None or c in (*keys, *required) or c in optional]
+    if twice := [column for column in set(wanted) if wanted.count(column) > 1]:
+        raise ValueError(f"{name} has several columns named {twice[0]!r}. Keep one.")
+    cells = _without_blank_rows(
+        {column: _as_pandas(frame[column]) for column in wanted}, keys, name
+    )
+    rows = len(next(iter(cells.values()), frame))
+    if not rows:
         raise ValueError(f"{name} has no rows.")
-    for column in frame.select_dtypes("category"):
-        if time_col is not None:
-            frame[column] = columns.plain(frame[column])
-    if time_col is not None:
-        frame[time_col] = read_times(frame[time_col])
-    return frame.assign(unique_id="series") if lacks_id else frame
+    if lacks_id:
+        cells[Keys().id] = pd.Series(["series"], name=Keys().id).repeat(rows)
+    # What pandas makes of a separator at the end of each line.
+    return {c: x for c, x in cells.items() if not (_is_unnamed(c) and x.isna().all())}
 
 
-def in_library_of(original: Any, frame: pd.DataFrame, time_col: str) -> Any:
-    frame = frame.reset_index(drop=True)
-    if not isinstance(original, pl_DataFrame):
-        return frame
-    result, dtype = pl.from_pandas(frame), original.schema[time_col]
-    return result.cast({time_col: dtype}) if dtype.is_temporal() else result
+def _as_pandas(column: Any) -> pd.Series:
+    if isinstance(column, pd.Series):
+        return column
+    if column.dtype == pl.Categorical:  # its order is that of the rows, so it means nothing
+        plain = column.cast(pl.String).to_pandas()
+        return plain.astype("category")
+    return column.to_pandas()
+
+
+def _is_unnamed(column: Any) -> bool:
+    return re.fullmatch(r"Unnamed: \d+", str(column)) is not None
+
+
+def _why_absent(frame: Any, column: str, hint: bool) -> str:
+    """The likely cause, which is often the way in which a file was read."""
+
+    def is_in(texts: Any) -> bool:
+        words = (word.strip("\"'") for text in texts for word in re.split(r"[;,\t|]", str(text)))
+        return spelling(column) in map(spelling, words)
+
+    for other in frame.columns:
+        if spelling(str(other).lstrip("\ufeff")) == spelling(column):
+            return f" {other!r} differs from it in case or spacing: rename it."
+        if (separator := re.search(r"[;,\t|]", str(other))) and is_in([other]):
+            return f" The file has another separator: read it with sep={separator[0]!r}."
+    top = frame.head(20)
+    rows = top.rows() if isinstance(top, pl_DataFrame) else top.to_records().tolist()
+    if any(map(is_in, rows)):
+        return " The header is among the rows, under a title: skip the lines above it (skiprows)."
+    fix = " Rename it, or set id_col, time_col or target_col." * hint
+    return checks.suggestion(column, frame.columns) + fix
+
+
+def _without_blank_rows(cells: Cells, keys: Sequence[str], name: str) -> Cells:
+    if not any(cells[key].hasnans for key in keys):
+        return cells
+    blank = np.logical_and.reduce([column.isna().to_numpy() for column in cells.values()])
+    for key in keys:
+        if len(rows := np.flatnonzero(cells[key].isna().to_numpy() & ~blank)):
+            raise ValueError(
+                f"{name} has no {key!r} in rows {rows[:5].tolist()}. Fill them in or drop them."
+            )
+    return {column: values[~blank] for column, values in cells.items()}
+
+
+@dataclass(frozen=True)
+class Style:
+    """How the user's frames are made, so that results are made the same way."""
+
+    keys: Keys
+    polars: bool = False
+    dates_only: bool = False
+    id_type: Any = None
+
+    @classmethod
+    def of(cls, frame: Any, keys: Keys) -> "Style":
+        if not isinstance(frame, pl_DataFrame):
+            return cls(keys)
+        schema = frame.schema
+        return cls(keys, True, schema.get(keys.time) == pl.Date, schema.get(keys.id))
+
+    def frame(self, columns: Mapping[str, Any]) -> Any:
+        frame = pd.DataFrame(columns, copy=False)
+        if not self.polars:
+            return frame
+        types = {self.keys.id: self.id_type} if self.id_type is not None else {}
+        if self.dates_only:
+            types |= {name: pl.Date for name in (self.keys.time, "cutoff") if name in columns}
+        return pl.from_pandas(frame).cast(types)

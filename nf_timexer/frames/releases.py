@@ -6,29 +6,38 @@ import pandas as pd
 from pandas.api import types
 from pandas.tseries.frequencies import to_offset
 
-from nf_timexer.frames.reading import read_frame
+from nf_timexer.data.table import Table
+from nf_timexer.frames.dates import read_times
+from nf_timexer.frames.reading import Cells, read_cells
+from nf_timexer.frames.statics import labelled
+
+# Offsets that roll to an anchor, by a word of their class's name, with the time that they stand for.
+LENGTHS = {
+    "SemiMonth": pd.DateOffset(days=15),
+    "Month": pd.DateOffset(months=1),
+    "Week": pd.DateOffset(weeks=1),
+    "Quarter": pd.DateOffset(months=3),
+    "HalfYear": pd.DateOffset(months=6),
+    "Year": pd.DateOffset(years=1),
+}
 
 
-def as_published(
-    frame: pd.DataFrame,
-    values: dict[str, pd.Series],
-    releases: Any,
-    delays: dict[str, Any],
-    target_col: str,
-) -> dict[str, pd.Series]:
-    """The delayed columns of `df` and all columns of `releases`, as they were known at each row."""
-    id_col, time_col = frame.columns
+def as_published(table: Table, rows: pd.DataFrame, releases: Any, delays: dict[str, Any]) -> Cells:
+    """The delayed columns of a table and all columns of `releases`, as known at each of its rows."""
+    id_col, time_col = rows.columns
     sources = {
-        name: frame.assign(**{name: values[name]})
+        name: rows.assign(**{name: labelled(table, name, table.columns[name])})
         for name in delays
-        if name in values and name != target_col
+        if name in table.columns and name != table.target
     }
-    for release in (
-        releases if isinstance(releases, list | tuple) else [] if releases is None else [releases]
-    ):
-        release = read_frame(release, "releases", [time_col], time_col)
-        for name in release.columns.difference(frame.columns, sort=False):
-            if name in values or name in sources:
+    if not isinstance(releases, list | tuple):
+        releases = [] if releases is None else [releases]
+    for release in releases:
+        cells = read_cells(release, "releases", [time_col], {}, None)
+        stamps = read_times(cells[time_col], table.step)
+        release = pd.DataFrame({n: x.array for n, x in cells.items()} | {time_col: stamps})
+        for name in release.columns.difference(rows.columns, sort=False):
+            if name in table.columns or name in sources:
                 raise ValueError(f"{name!r} is in releases and in another frame. Keep one.")
             if name not in delays:
                 raise ValueError(
@@ -39,7 +48,7 @@ def as_published(
     for name in delays.keys() - sources.keys():
         raise ValueError(f"delays has {name!r}, which is not a covariate of df or releases.")
     return {
-        name: _latest_published(frame, source, name, delays[name], id_col, time_col)
+        name: _latest_published(rows, source, name, delays[name], id_col, time_col)
         for name, source in sources.items()
     }
 
@@ -67,7 +76,7 @@ def _latest_published(
             f"The times of {name!r} are {stamps.dtype}, and those of df are {wanted.dtype}. Give "
             "both one type and time zone."
         )
-    published = stamps + _read_delay(delay, name, stamps)
+    published = _delayed(stamps, delay, name)
     if (published < stamps).any():
         raise ValueError(f"delays[{name!r}]={delay!r} is negative, which would look ahead.")
     release = release.assign(**{time_col: published.astype(wanted.dtype)}).astype(
@@ -78,17 +87,23 @@ def _latest_published(
     return merged[name].set_axis(by_time.index).sort_index()
 
 
-def _read_delay(delay: Any, name: str, times: pd.Series) -> Any:
-    if types.is_integer_dtype(times):
-        if types.is_integer(delay):
-            return delay
-    elif types.is_integer(delay):
-        if delay == 0:
-            return pd.Timedelta(0)
-    else:
-        return to_offset(delay)
-    example = "3" if types.is_integer_dtype(times) else "'3h' or '45D'"
-    raise ValueError(
-        f"delays[{name!r}]={delay!r} does not fit times of type {times.dtype}. Write it like "
-        f"{example}."
-    )
+def _delayed(times: pd.Series, delay: Any, name: str) -> pd.Series:
+    counts = types.is_integer_dtype(times)
+    if types.is_integer(delay) and (counts or delay == 0):
+        return times + delay if counts else times
+    try:
+        offset = None if counts or types.is_number(delay) else to_offset(delay)
+    except ValueError:
+        offset = None
+    if offset is None:
+        example = "3" if counts else "'3h', '45D', '2W' or '1ME'"
+        raise ValueError(
+            f"delays[{name!r}]={delay!r} does not fit times of type {times.dtype}. Write it like "
+            f"{example}."
+        )
+    length = next((x for word, x in LENGTHS.items() if word in type(offset).__name__), None)
+    if length is None:
+        return times + offset
+    # Rolling to an anchor may take one day. But a month after February's end is March's end.
+    later = times + offset.n * length
+    return later.clip(lower=times + offset) if offset.n > 0 else later

@@ -138,11 +138,6 @@ def test_text_times_with_offsets_cross_a_clock_change():
         (daily().assign(note="hello"), {}, r"categorical=\['note'\]"),
         (daily().assign(when=lambda d: d["ds"]), {}, "'when' holds times"),
         (daily().assign(blank=np.nan), {}, "'blank' holds no values"),
-        (
-            daily().assign(y=lambda d: d["y"] + 1e8),
-            {},
-            "'y' runs from .* for 's00000': too large for float32",
-        ),
         (daily().rename(columns={"y": "Y"}), {}, "df has no column 'y'"),
         (daily().head(0), {}, "df has no rows"),
         (daily().head(38), {"joint": True}, "1 end before 2024-01-20.*'s00001' at 2024-01-18"),

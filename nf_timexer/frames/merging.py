@@ -1,0 +1,81 @@
+"""Writes further rows into a table, by id and time."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from nf_timexer.data.table import Label, Table
+from nf_timexer.frames import columns
+from nf_timexer.frames.dates import in_zone_of
+from nf_timexer.frames.frequency import advance, steps_from
+from nf_timexer.frames.grid import refuse_duplicates, refuse_freq
+from nf_timexer.frames.reading import Cells, Keys
+from nf_timexer.frames.rows import Kinds, Rows
+from nf_timexer.frames.slicing import between, ids_of, last_times, times_of
+from nf_timexer.frames.statics import positions
+
+
+def read_further(table: Table, cells: Cells, keys: Keys, name: str, argument: str) -> Rows:
+    """The rows of a frame that continues a table, read as the table was."""
+    numbers = frozenset(table.columns.keys() - table.categories.keys())
+    kinds = Kinds(table.categories, numbers, argument)
+
+    def continues(dates: pd.DatetimeIndex) -> bool:
+        ends = last_times(table).unique()
+        which, steps = np.divmod(np.arange(3 * len(ends)), 3)
+        coming = advance(ends, table.step, which, steps + 1)
+        return bool(in_zone_of(ends, dates, table.step, name).isin(coming).any())
+
+    rows = Rows.read(cells, keys, table.step, kinds, continues)
+    return replace(rows, times=in_zone_of(times_of(table), rows.times, table.step, name))
+
+
+def of_known_series(table: Table, rows: Rows) -> tuple[Rows, pd.Index]:
+    """The rows of the table's series, numbered as it numbers them, and the other ids."""
+    found = positions(rows.ids, ids_of(table))
+    renumbered = replace(rows, ids=ids_of(table), series=found[rows.series])
+    return renumbered.where(renumbered.series >= 0), rows.ids[found < 0]
+
+
+def steps_ahead(table: Table, rows: Rows, freq: Any) -> np.ndarray:
+    """How many steps each row lies after the end of its series. The next row has 1."""
+    steps, misfits = steps_from(last_times(table), table.step, rows.series, rows.times)
+    if misfits.any():
+        refuse_freq(rows, np.flatnonzero(misfits), freq)
+    slots = pd.Index(steps * len(table) + rows.series)
+    if not slots.is_unique:
+        refuse_duplicates(rows, np.flatnonzero(slots.duplicated()))
+    return steps
+
+
+def continued(table: Table, rows: Rows, steps: np.ndarray, at_least: int = 0) -> Table:
+    """A new table with each row `steps` after its series' end. It replaces a row that is there."""
+    places = table.lengths[rows.series] - 1 + steps
+    start, stop = np.zeros(len(table), np.int64), table.lengths + at_least
+    np.minimum.at(start, rows.series, places)
+    np.maximum.at(stop, rows.series, places + 1)
+    grown = between(table, start, stop)
+    places += (grown.indptr[:-1] - start)[rows.series]
+    values, categories = dict(grown.columns), dict(table.categories)
+    for name, new in rows.columns.items():
+        if name in rows.categories:
+            categories[name], new = _joined(name, categories[name], rows, new)
+        if grown is table:
+            values[name] = values[name].copy()
+        values[name][places] = new
+    independent = table.independent - (rows.columns.keys() - rows.independent)
+    return replace(grown, columns=values, categories=categories, independent=independent)
+
+
+def _joined(
+    name: str, known: tuple[Label, ...], rows: Rows, codes: np.ndarray
+) -> tuple[tuple[Label, ...], np.ndarray]:
+    """The known labels followed by the new ones, and the rows' numbers among those."""
+    labels = tuple(dict.fromkeys([*known, *rows.categories[name]]))
+    if len(labels) > len(known):
+        columns.check_labels(pd.Index([x for x in labels if isinstance(x, str)]), name)
+    numbers = {label: number for number, label in enumerate(labels, 1)}
+    lookup = np.array([np.nan, *map(numbers.get, rows.categories[name])], np.float32)
+    return labels, lookup[np.nan_to_num(codes).astype(np.intp)]
