@@ -1,0 +1,119 @@
+"""`cross_validation`: the windows, and the fits that come before them."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from nf_timexer.config import checks
+from nf_timexer.core.fitting import Training, training_part
+from nf_timexer.core.forecasting import Forecasts
+from nf_timexer.core.levels import Levels
+from nf_timexer.core.lineup import Lineup
+from nf_timexer.core.state import State
+from nf_timexer.core.windows import Columns, Windows
+from nf_timexer.data.table import Table
+from nf_timexer.frames.dates import in_zone_of, read_times
+from nf_timexer.frames.frequency import steps_from
+from nf_timexer.frames.slicing import times_of
+
+
+@dataclass(frozen=True)
+class Schedule:
+    """The three ways to say when a backtest forecasts."""
+
+    n_windows: int | None
+    test_size: int | None
+    step_size: int
+    cutoffs: Any
+
+    def windows(self, table: Table, h: int, val_size: int | None) -> Windows:
+        """`val_size` is None if no rows are needed for training."""
+        ways = [self.n_windows not in (None, 1), self.test_size, self.cutoffs]
+        if ways[0] + sum(way is not None for way in ways[1:]) > 1:
+            raise ValueError("Pass only one of n_windows, test_size and cutoffs.")
+        if self.cutoffs is None:
+            count = self._count(h)
+            windows = Windows.rolling(table, table.lengths, count, self.step_size, h)
+        else:
+            windows = Windows.scored(table, _rows_after(table, self.cutoffs), h)
+            count = windows.rows.shape[1]
+        windows.check_room(table, count, val_size, "The backtest")
+        return windows
+
+    def _count(self, h: int) -> int:
+        checks.whole(step_size=self.step_size)
+        if self.test_size is None:
+            checks.whole(n_windows=self.n_windows)
+            return self.n_windows or 0
+        checks.whole(h, test_size=self.test_size)
+        count, rest = divmod(self.test_size - h, self.step_size)
+        if rest:
+            raise ValueError(
+                f"test_size={self.test_size} less h={h} must be a multiple of "
+                f"step_size={self.step_size}."
+            )
+        return count + 1
+
+
+def _rows_after(table: Table, cutoffs: Any) -> np.ndarray:
+    """The row that follows each of these times, `series, cutoffs`, counted from a series' start."""
+    given = pd.Series(checks.column_list("cutoffs", cutoffs), name="cutoffs")
+    if given.empty or given.hasnans:
+        raise ValueError(f"cutoffs must be a list of times, got {cutoffs!r}.")
+    firsts = times_of(table)[table.indptr[:-1]]
+    times = read_times(given, table.step)
+    if getattr(firsts, "tz", None) is not None and times.tz is None:
+        times = times.tz_localize(firsts.tz)  # noon is the data's noon
+    times = in_zone_of(firsts, times, table.step, "cutoffs").unique().sort_values()
+    series, which = np.divmod(np.arange(len(table) * len(times)), len(times))
+    steps, between = steps_from(firsts, table.step, series, times[which])
+    if between.any():
+        raise ValueError(
+            f"cutoffs has {times[which[between][0]]}, which falls between the times of "
+            f"{table.named(np.unique(series[between]))}."
+        )
+    return steps.reshape(len(table), -1) + 1
+
+
+def of_fitted(
+    lineup: Lineup,
+    state: State,
+    table: Table,
+    windows: Windows,
+    levels: Levels,
+    options: dict[str, Any],
+) -> Columns:
+    """The forecasts of the models as they are."""
+    scalers = state.scalers.for_other_series(table, windows.rows[:, 0])
+    return Forecasts(
+        replace(state, scalers=scalers), windows.covering(table), windows, options
+    ).columns(lineup, levels)
+
+
+def backtest(
+    training: Training,
+    lineup: Lineup,
+    state: State,
+    table: Table,
+    windows: Windows,
+    refit: int,
+    levels: Levels,
+    options: dict[str, Any],
+) -> tuple[Columns, State]:
+    """Train the models in place before the first window, and again before every `refit`th."""
+    count, columns = windows.rows.shape[1], Columns()
+    window = windows.wanted.nonzero()[1]
+    for first in range(0, count, refit or count):
+        fold = windows.part(slice(first, first + (refit or count)))
+        if not fold.wanted.any():
+            continue
+        state = training.fit(lineup, state, training_part(table, fold))
+        state = replace(state, history=table, tested=(table.lengths - fold.rows[:, 0]).clip(0))
+        own = (window >= first) & (window < first + fold.rows.shape[1])
+        for name, values in (
+            Forecasts(state, fold.covering(table), fold, options).columns(lineup, levels).items()
+        ):
+            columns.setdefault(name, np.empty((len(window), windows.h), values.dtype))[own] = values
+    return columns, state

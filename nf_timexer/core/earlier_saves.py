@@ -1,0 +1,111 @@
+"""The state of an object that NeuralForecast itself saved, as releases up to 0.5 had it do."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from neuralforecast.tsdataset import TimeSeriesDataset
+
+from nf_timexer._neuralforecast import directory
+from nf_timexer.core.built_ins import BuiltIn
+from nf_timexer.core.conformal import Conformal
+from nf_timexer.core.lineup import COVARIATE_LISTS, Lineup
+from nf_timexer.core.records import Record
+from nf_timexer.core.scalers import Scalers
+from nf_timexer.core.state import State
+from nf_timexer.data.categories import Vocabulary
+from nf_timexer.data.exposure import Exposure
+from nf_timexer.data.table import Label, Table
+from nf_timexer.frames.columns import ranks
+from nf_timexer.frames.frequency import advance, anchored, follows_wall_clock, read_step
+from nf_timexer.frames.reading import Keys, Style
+from nf_timexer.frames.rows import Kinds, Rows
+
+Labels = dict[str, tuple[Label, ...]]
+
+
+def restore_state(saved: Record, dataset: Any, lineup: Lineup) -> State:
+    """Our models are also told the labels of their categories, which they knew only by number."""
+    keys = Keys(saved["id_col"], saved["time_col"], saved["target_col"])
+    labels = {n: tuple(sorted(v, key=v.get)) for n, v in saved["categorical_vocab_"].items()}
+    vocabularies = {}
+    for member in lineup:
+        if isinstance(member, BuiltIn):
+            sizes = member.cardinalities
+            vocabularies |= {n: Vocabulary(sizes.get(n, len(v)), v) for n, v in labels.items()}
+        else:
+            member.model.name_categories(labels)
+    listed = {name for argument in COVARIATE_LISTS for name in lineup.listed(argument)}
+    types = saved["local_scaler_type"], saved["local_static_scaler_type"]
+    state = State(
+        scalers=Scalers(*types, saved["scalers_"], saved["static_scalers_"]),
+        fitted=saved[directory.FITTED],
+        style=Style(keys),
+        kinds=Kinds(labels, frozenset(listed - labels.keys())),
+        vocabularies=vocabularies,
+        conformal=_conformal(saved, keys),
+    )
+    if not isinstance(dataset, TimeSeriesDataset):
+        return state
+    polars = not isinstance(saved["uids"], pd.Series)
+    table = _table(saved, dataset, lineup, labels, polars)
+    return replace(
+        state,
+        style=Style(keys, polars, polars and str(saved["last_dates"].dtype) == "Date"),
+        history=state.scalers.scale(table, "inverse_transform"),
+        ids=table.ids,
+        typical_length=int(np.median(table.lengths)),
+        exposure=Exposure.of(table),
+    )
+
+
+def _table(
+    saved: Record, dataset: TimeSeriesDataset, lineup: Lineup, labels: Labels, polars: bool
+) -> Table:
+    """The rows count as consecutive steps, as they did for the release that saved them."""
+    ids, ends = (
+        pd.Index(x.to_pandas() if polars else x).rename(None)
+        for x in (saved["uids"], saved["last_dates"])
+    )
+    step = anchored(read_step(saved["freq"], polars), ends)
+    if not isinstance(step, int) and follows_wall_clock(step) and ends.tz is None:
+        ends = ends + step - step  # onto the calendar, which nothing checked then
+    indptr = dataset.indptr.astype(np.int64)
+    lengths = np.diff(indptr)
+    series = np.repeat(np.arange(len(ids)), lengths)
+    times = advance(ends, step, series, ranks(lengths) - lengths[series] + 1)
+
+    def by_name(names: Any, values: Any) -> dict[str, np.ndarray]:
+        columns = {} if values is None else dict(zip(names, values.numpy().T.copy(), strict=True))
+        return columns | {n: np.where(x, x, np.nan) for n, x in columns.items() if n in labels}
+
+    temporal = (*lineup.listed("futr_exog_list"), *lineup.listed("hist_exog_list"))
+    rows = Rows(ids, series, times, by_name(dataset.temporal_cols, dataset.temporal))
+    rows = rows.with_gaps_as_nan(saved["target_col"], temporal)
+    static = by_name(dataset.static_cols, dataset.static)
+    static = {name: static[name] for name in lineup.listed("stat_exog_list")}
+    return Table(
+        indptr,
+        saved["target_col"],
+        rows.columns,
+        static,
+        labels,
+        rows.independent,
+        ids,
+        times,
+        step,
+    )
+
+
+def _conformal(saved: Record, keys: Keys) -> Conformal | None:
+    errors, settings = saved[directory.CONFORMAL_SCORES], saved["prediction_intervals"]
+    if errors is None:
+        return None
+    errors = errors if isinstance(errors, pd.DataFrame) else errors.to_pandas()
+    ids = pd.Index(errors[keys.id].unique())
+    scores = {
+        name: errors[name].to_numpy().reshape(len(ids), settings.n_windows, -1)
+        for name in errors.columns.drop([keys.id, keys.time, "cutoff"])
+    }
+    return Conformal(settings, ids, np.full(len(ids), np.nan), scores)

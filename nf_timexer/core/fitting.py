@@ -1,0 +1,104 @@
+"""One fit of all the models, with the backtest that conformal intervals need."""
+
+import warnings
+from collections.abc import Callable
+from contextlib import ExitStack
+from dataclasses import dataclass, replace
+
+import numpy as np
+from neuralforecast.utils import PredictionIntervals
+
+from nf_timexer._neuralforecast.container import is_search, same_search
+from nf_timexer.core.conformal import Conformal
+from nf_timexer.core.forecasting import Forecasts, has_point_loss
+from nf_timexer.core.lineup import Lineup
+from nf_timexer.core.state import State, kinds_of
+from nf_timexer.core.windows import Windows
+from nf_timexer.data.exposure import Exposure
+from nf_timexer.data.table import Table
+from nf_timexer.frames.frequency import advance
+from nf_timexer.frames.slicing import ids_of, times_of, up_to
+
+
+@dataclass(frozen=True)
+class Training:
+    """How a call trains. `afresh` gives the models as they were before this object's first fit."""
+
+    val_size: int
+    intervals: PredictionIntervals | None
+    afresh: Callable[[], Lineup]
+
+    def fit(self, lineup: Lineup, state: State, table: Table) -> State:
+        """Train the models in place, and give the state that goes with them."""
+        conformal = None
+        with ExitStack() as searches:
+            if self.intervals is not None:
+                conformal, calibrated, after = self._calibrate(lineup, state, table, self.intervals)
+                if calibrated is lineup:  # they go on from there
+                    state = after
+                    for model in filter(is_search, lineup.models):
+                        searches.enter_context(same_search(model))
+            return replace(self._train(lineup, state, table), conformal=conformal)
+
+    def _train(self, lineup: Lineup, state: State, table: Table) -> State:
+        scalers = state.scalers.fitted(table, table.lengths - self.val_size)
+        vocabularies = lineup.vocabularies(state.vocabularies, table, self.val_size)
+        scaled = scalers.scale(table)
+        for member in lineup:
+            member.fit(scaled, self.val_size, vocabularies)
+        return replace(
+            state,
+            scalers=scalers,
+            fitted=True,
+            history=table,
+            tested=None,
+            ids=ids_of(table),
+            typical_length=int(np.median(table.lengths)),
+            kinds=kinds_of(table, state.kinds),
+            vocabularies=vocabularies,
+            exposure=state.exposure | Exposure.of(table),
+        )
+
+    def _calibrate(
+        self, lineup: Lineup, state: State, table: Table, intervals: PredictionIntervals
+    ) -> tuple[Conformal, Lineup, State]:
+        count, step = intervals.n_windows, intervals.step_size
+        windows = Windows.rolling(table, table.lengths, count, step, lineup.h)
+        windows.check_room(table, count, self.val_size, "prediction_intervals")
+        scored = [member for member in lineup if has_point_loss(member)]
+        if not scored:
+            return Conformal.of(intervals, table, windows, {}), Lineup([]), state
+        lineup, state = self.unaware(lineup, state, table, windows)
+        state = self._train(lineup, state, training_part(table, windows))
+        forecasts = Forecasts(state, table, windows)
+        points = {m.name: forecasts.of(m)[..., 0] for m in lineup if has_point_loss(m)}
+        return Conformal.of(intervals, table, windows, points), lineup, state
+
+    def unaware(
+        self, lineup: Lineup, state: State, table: Table, windows: Windows
+    ) -> tuple[Lineup, State]:
+        """These models if their weights have seen none of the windows' rows, or else fresh ones."""
+        series = np.flatnonzero(windows.wanted.any(1))
+        first = windows.rows[series, windows.wanted[series].argmax(1)]
+        times = advance(times_of(table)[table.indptr[:-1]], table.step, series, first)
+
+        def has_seen(exposure: Exposure) -> np.ndarray:
+            return exposure.has_seen(ids_of(table)[series], times)
+
+        exposures = [state.exposure, *(member.exposure for member in lineup)]
+        if state.fitted and any(has_seen(exposure).any() for exposure in exposures):
+            lineup, state = self.afresh(), state.blank()
+        for member in lineup:
+            if (seen := has_seen(member.exposure)).any():
+                warnings.warn(
+                    f"The pretrained weights of {member.name} have seen test rows of "
+                    f"{table.named(series[seen])}, from {times[seen].min()} on, so its errors there "
+                    "are too low. Pretrain on earlier rows.",
+                    stacklevel=2,
+                )
+        return lineup, state
+
+
+def training_part(table: Table, windows: Windows) -> Table:
+    """The rows before the first window. What is not there cannot leak."""
+    return up_to(table, np.minimum(windows.rows[:, 0], table.lengths))

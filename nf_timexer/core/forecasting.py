@@ -1,0 +1,109 @@
+"""From fitted models and windows to named columns of forecasts."""
+
+import warnings
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from nf_timexer._neuralforecast.container import FIXED_QUANTILES, IMPLICIT_QUANTILES
+from nf_timexer.core.levels import Levels
+from nf_timexer.core.lineup import Lineup
+from nf_timexer.core.members import Member
+from nf_timexer.core.state import State
+from nf_timexer.core.windows import Columns, Windows
+from nf_timexer.data.table import Table
+from nf_timexer.frames.slicing import observed_before
+
+# A look-back is far too short with fewer observed points than this share of the usual number.
+LITTLE_HISTORY = 0.25
+
+
+def has_point_loss(member: Member) -> bool:
+    """Such a model takes conformal intervals."""
+    loss = member.loss
+    return loss.outputsize_multiplier == 1 and not (
+        loss.is_distribution_output or isinstance(loss, IMPLICIT_QUANTILES)
+    )
+
+
+def check_levels(lineup: Lineup, levels: Levels, conformal: bool) -> None:
+    """Refuse intervals that no model can give, and tell of the models that cannot."""
+
+    def gives_them(member: Member) -> bool:
+        has_them = set(levels.suffixes()) <= set(member.loss.output_names)
+        return member.gives_quantiles or has_them or (conformal and has_point_loss(member))
+
+    if levels and (unable := [member.name for member in lineup if not gives_them(member)]):
+        problem = (
+            f"The loss of {unable} does not give the level or quantiles asked for. Train with an "
+            "MQLoss that has them, or with a point loss and prediction_intervals."
+        )
+        if len(unable) == len(lineup.members):
+            raise ValueError(problem)
+        warnings.warn(problem, stacklevel=2)
+
+
+@dataclass(frozen=True)
+class Forecasts:
+    """The forecasts of some windows of a table. The state's scalers must be this table's."""
+
+    state: State
+    table: Table
+    windows: Windows
+    options: Mapping[str, Any] = field(default_factory=dict)
+
+    @cached_property
+    def scaled(self) -> Table:
+        return self.state.scalers.scale(self.table)
+
+    def of(self, member: Member, quantiles: Sequence[float] | None = None) -> np.ndarray:
+        """What `Member.forecast` gives, in the target's unit."""
+        state, windows = self.state, self.windows
+        values = member.forecast(self.scaled, windows, quantiles, state.vocabularies, self.options)
+        return state.scalers.unscale(self.table, values, windows.series)
+
+    def with_quantiles(self, member: Member, quantiles: Sequence[float]) -> np.ndarray:
+        """The point forecast, these quantiles and any parameters."""
+        if (conformal := self.state.conformal) is None or not has_point_loss(member):
+            return self.of(member, quantiles)
+        point = self.of(member)[..., 0]
+        bounds = conformal.bounds(member.name, self.table, self.windows, point, quantiles)
+        return np.dstack([point, bounds])
+
+    def columns(self, lineup: Lineup, levels: Levels) -> Columns:
+        return {
+            member.name + suffix: values
+            for member in lineup
+            for suffix, values in self._named(member, levels).items()
+        }
+
+    def _named(self, member: Member, levels: Levels) -> Columns:
+        loss, conformal = member.loss, self.state.conformal is not None and has_point_loss(member)
+        implicit = isinstance(loss, IMPLICIT_QUANTILES)
+        if not levels or not (conformal or member.gives_quantiles):
+            names = ["_ql0.5"] if implicit else loss.output_names
+            return dict(zip(names, np.moveaxis(self.of(member), -1, 0), strict=False))
+        asked = dict(zip(levels.suffixes(conformal), levels.quantiles, strict=True))
+        if fixed := isinstance(loss, FIXED_QUANTILES):  # its own columns come too
+            asked = dict(zip(loss.output_names, loss.quantiles.tolist(), strict=True)) | asked
+        quantiles = sorted(set(asked.values()))
+        point, *rest = np.moveaxis(self.with_quantiles(member, quantiles), -1, 0)
+        named = {} if fixed or implicit else {"": point}
+        named |= {suffix: rest[quantiles.index(quantile)] for suffix, quantile in asked.items()}
+        parameters = rest[len(quantiles) :]
+        return named | dict(zip(loss.param_names if parameters else [], parameters, strict=True))
+
+    def warn_of_little_history(self, lineup: Lineup) -> None:
+        lookback, rows = max(member.input_size for member in lineup), self.windows.rows[:, :1]
+        seen = np.diff(observed_before(self.table, np.hstack([rows - lookback, rows])))[:, 0]
+        usual = min(lookback, self.state.typical_length or lookback)
+        if len(short := np.flatnonzero(seen < LITTLE_HISTORY * usual)):
+            warnings.warn(
+                f"Series {self.table.named(short)} have far too little history: as few as "
+                f"{seen.min()} observed rows, where the models read {usual}. Their forecasts are "
+                "little more than a guess.",
+                stacklevel=2,
+            )

@@ -1,0 +1,110 @@
+"""An object's models and state, and the attributes in which NeuralForecast shows them."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from copy import deepcopy
+from typing import Any
+
+import pandas as pd
+from neuralforecast.tsdataset import TimeSeriesDataset
+from neuralforecast.utils import PredictionIntervals
+
+from nf_timexer._neuralforecast.container import Container, duplicate
+from nf_timexer.core.built_ins import as_dataset
+from nf_timexer.core.lineup import Lineup
+from nf_timexer.core.members import Model
+from nf_timexer.core.scalers import Scalers
+from nf_timexer.core.state import State
+from nf_timexer.data.table import Table
+from nf_timexer.frames.slicing import ids_of, last_times, times_of
+
+
+class Holder(Container):
+    def __init__(
+        self,
+        models: Sequence[Model],
+        freq: Any,
+        local_scaler_type: str | None = None,
+        local_static_scaler_type: str | None = None,
+    ) -> None:
+        if not isinstance(models, list | tuple) or not models:
+            raise TypeError(f"models must be a list of one or more models, got {models!r}.")
+        if len(horizons := {model.h for model in models}) > 1:
+            raise ValueError(f"All models must have the same h, but they have {sorted(horizons)}.")
+        super().__init__(models, freq, local_scaler_type, local_static_scaler_type)
+        self.models: list[Model] = list(self.models)
+        self.state = State(Scalers(local_scaler_type, local_static_scaler_type))
+        self.was_loaded = False
+
+    def _keep(self, lineup: Lineup, state: State) -> None:
+        self.models, self.state = lineup.models, state
+        self._mark(state.fitted, state.vocabularies)
+
+    @contextmanager
+    def _undone_on_failure(self) -> Iterator[None]:
+        """Models train in place, as in NeuralForecast. Copies take over if the call fails."""
+        copies = list(map(duplicate, self.models))
+        try:
+            yield
+        except BaseException:
+            self.models = copies
+            raise
+
+    def _afresh(self) -> Lineup:
+        """The models as they were constructed. Loaded ones start from their seed."""
+        if self.was_loaded or len(self.models) != len(self.models_init):
+            return Lineup([member.untrained() for member in Lineup(self.models)])
+        return Lineup(deepcopy(self.models_init))
+
+    def _fitted_state(self) -> State:
+        if not self.state.fitted:
+            raise ValueError("The models have not been trained. Call fit first.")
+        return self.state
+
+    @property
+    def id_col(self) -> str:
+        return self.state.style.keys.id
+
+    @property
+    def time_col(self) -> str:
+        return self.state.style.keys.time
+
+    @property
+    def target_col(self) -> str:
+        return self.state.style.keys.target
+
+    @property
+    def scalers_(self) -> Any:
+        return self.state.scalers.temporal
+
+    @property
+    def static_scalers_(self) -> Any:
+        return self.state.scalers.static
+
+    @property
+    def prediction_intervals(self) -> PredictionIntervals | None:
+        return self.state.conformal and self.state.conformal.settings
+
+    @property
+    def _history(self) -> Table:
+        if self.state.history is None:
+            raise AttributeError("This object holds no data.")
+        return self.state.history
+
+    @property
+    def dataset(self) -> TimeSeriesDataset:
+        """The data that the object holds, as built-in models get it. It is made on each access."""
+        return as_dataset(self.state.scalers.scale(self._history), self.state.vocabularies)
+
+    @property
+    def uids(self) -> Any:
+        return self.state.style.frame({self.id_col: ids_of(self._history)})[self.id_col]
+
+    @property
+    def last_dates(self) -> Any:
+        times = self.state.style.frame({self.time_col: last_times(self._history)})[self.time_col]
+        return times if self.state.style.polars else pd.Index(times)
+
+    @property
+    def ds(self) -> Any:
+        return times_of(self._history).to_numpy()

@@ -1,0 +1,71 @@
+"""The models of one object, and what they need together."""
+
+import sys
+from collections import Counter
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+from neuralforecast.models import HINT
+
+from nf_timexer.core.built_ins import BuiltIn
+from nf_timexer.core.members import Member, Model, Reconciled, Vocabularies, is_ours
+from nf_timexer.data.categories import Vocabulary
+from nf_timexer.data.table import Table
+
+COVARIATE_LISTS = ("futr_exog_list", "hist_exog_list", "stat_exog_list")
+
+
+class Lineup:
+    def __init__(self, models: Sequence[Model]) -> None:
+        self.members: list[Member] = []
+        seen = Counter({"model": 1})  # as NeuralForecast numbers its columns
+        for model in models:
+            kind = Reconciled if isinstance(model, HINT) else Member
+            name = f"{model!r}{seen[repr(model)] or ''}"
+            seen[repr(model)] += 1
+            self.members.append((kind if is_ours(model) else BuiltIn)(model, name))
+
+    def __iter__(self) -> Iterator[Member]:
+        return iter(self.members)
+
+    @property
+    def models(self) -> list[Model]:
+        return [member.model for member in self]
+
+    @property
+    def h(self) -> int:
+        return self.members[0].model.h
+
+    @property
+    def joint(self) -> bool:
+        """Whether some model reads all series at once, so that they must end together."""
+        return any(member.joint for member in self)
+
+    def listed(self, argument: str) -> tuple[str, ...]:
+        return tuple(dict.fromkeys(name for member in self for name in member.listed(argument)))
+
+    def check(self, val_size: int | None = None, h: int | None = None) -> None:
+        if val_size and val_size < self.h:
+            raise ValueError(f"val_size={val_size} must be 0, or at least h={self.h}.")
+        for member in self:
+            member.check(val_size, h)
+
+    def vocabularies(self, earlier: Vocabularies, table: Table, val_size: int) -> Vocabularies:
+        """The numbers that the built-in models give to the labels of these training rows."""
+        result, built_ins = dict(earlier), [m for m in self if isinstance(m, BuiltIn)]
+        sizes = {name: size for m in built_ins for name, size in m.cardinalities.items()}
+        read = {name for m in built_ins for key in COVARIATE_LISTS for name in m.listed(key)}
+        for name in read & table.categories.keys():
+            is_static = name in table.static
+            codes = (table.static if is_static else table.columns)[name]
+            codes = codes if is_static else codes[table.training_rows(val_size)]
+            found = np.unique(codes[~np.isnan(codes)]).astype(int)
+            labels = [table.categories[name][code - 1] for code in found]
+            size = sizes.get(name, sys.maxsize)
+            if name not in earlier and len(labels) > size:
+                raise ValueError(
+                    f"Column {name!r} holds {len(labels)} categories, but "
+                    f"categorical_cardinalities gives it {size}. Raise that."
+                )
+            result[name] = earlier.get(name, Vocabulary(size)).extended(labels)
+        return result

@@ -1,0 +1,122 @@
+"""One way to fit and forecast, whatever kind of model an object holds."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+from neuralforecast.models import HINT
+from torch import nn
+
+from nf_timexer.core.windows import Windows
+from nf_timexer.data.categories import Vocabulary
+from nf_timexer.data.exposure import Exposure
+from nf_timexer.data.table import Table
+from nf_timexer.models.forecaster import Forecaster
+from nf_timexer.search.auto_model import AutoModel
+
+# One of ours, one of NeuralForecast's, an Auto form of either, or HINT.
+Model = nn.Module | HINT
+Vocabularies = Mapping[str, Vocabulary]
+
+
+def inner(model: Model) -> Any:
+    """The model that HINT reconciles, or else the model itself."""
+    return model.model if isinstance(model, HINT) else model
+
+
+def is_ours(model: Model) -> bool:
+    return isinstance(inner(model), Forecaster | AutoModel)
+
+
+class Member:
+    """A model of this package, with the name of its forecast column."""
+
+    def __init__(self, model: Model, name: str) -> None:
+        self.model: Any = model
+        self.name = name
+
+    @property
+    def joint(self) -> bool:
+        return isinstance(self.model, HINT) or self.model.MULTIVARIATE
+
+    @property
+    def loss(self) -> Any:
+        return inner(self.model).loss
+
+    @property
+    def gives_quantiles(self) -> bool:
+        """Whether `forecast` takes any quantiles."""
+        return inner(self.model).gives_quantiles
+
+    @property
+    def exposure(self) -> Exposure:
+        return inner(self.model).exposure
+
+    @property
+    def input_size(self) -> int:
+        """That of a fitted model."""
+        model = inner(self.model)
+        return getattr(model, "model", model).input_size
+
+    def listed(self, argument: str) -> list[str]:
+        """The columns of a list of covariates."""
+        return list(getattr(inner(self.model), argument))
+
+    def untrained(self) -> Model:
+        return self.model.untrained()
+
+    def check(self, val_size: int | None = None, h: int | None = None) -> None:
+        """Refuse, before any model trains, what this one could not do."""
+
+    def fit(self, table: Table, val_size: int, vocabularies: Vocabularies) -> None:
+        inner(self.model).fit(table, val_size=val_size)
+
+    def forecast(
+        self,
+        table: Table,
+        windows: Windows,
+        quantiles: Sequence[float] | None,
+        vocabularies: Vocabularies,
+        options: Mapping[str, Any],
+    ) -> np.ndarray:
+        """`windows, h, columns`: the loss's own, or the point, `quantiles` and any parameters."""
+        cutoffs = windows.cutoffs(table, self.joint)
+        if config := options.get("explainer_config"):
+            if windows.h > self.model.h:
+                raise ValueError(
+                    f"explain covers the model's own horizon, h={self.model.h}; got h={windows.h}."
+                )
+            self.model.explanations = self.model.explain(table, cutoffs, config)
+        return windows.pick(self.model.forecast(table, cutoffs, quantiles, windows.h), self.joint)
+
+
+class Reconciled(Member):
+    """HINT around a model of this package, which keeps its dates and categories this way."""
+
+    def forecast(
+        self,
+        table: Table,
+        windows: Windows,
+        quantiles: Sequence[float] | None,
+        vocabularies: Vocabularies,
+        options: Mapping[str, Any],
+    ) -> np.ndarray:
+        hint, model, count = self.model, inner(self.model), self.loss.num_samples
+        if len(hint.S) != len(table):
+            raise ValueError(
+                f"HINT's S has {len(hint.S)} rows, but the data has {len(table)} series."
+            )
+        base = Member(model, self.name)
+        if hint.SP is None:
+            return base.forecast(table, windows, quantiles, vocabularies, options)
+        if quantiles is None:
+            quantiles = self.loss.quantiles.tolist()
+        grid = ((np.arange(count) + 0.5) / count).tolist()
+        generator, parts = np.random.default_rng(model.random_seed), []
+        for index in np.flatnonzero(windows.wanted.any(0)):
+            whole = Windows(windows.rows[:, [index]], np.ones((len(table), 1), bool), windows.h)
+            values = base.forecast(table, whole, grid, vocabularies, options)[..., 1 : count + 1]
+            samples = np.tensordot(hint.SP, generator.permuted(values, axis=-1), 1)
+            bounds = np.moveaxis(np.quantile(samples, quantiles, axis=-1), 0, -1)
+            parts.append(np.dstack([samples.mean(-1), bounds]))
+        return windows.pick(np.stack(parts), joint=True)

@@ -1,0 +1,62 @@
+"""All that an object knows besides its models. A call replaces it whole, or not at all."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+import pandas as pd
+
+from nf_timexer.core.conformal import Conformal
+from nf_timexer.core.members import Vocabularies
+from nf_timexer.core.scalers import Scalers
+from nf_timexer.data.exposure import Exposure
+from nf_timexer.data.table import Table
+from nf_timexer.frames.reading import Keys, Style
+from nf_timexer.frames.rows import Kinds
+
+
+@dataclass(frozen=True, eq=False)
+class State:
+    """
+    Attributes:
+        scalers: Their statistics are those of `history`.
+        fitted: Whether the models have trained.
+        style: The names of the key columns, and the library, of the frames that they trained on.
+        history: The data that calls without `df` use, in its own units.
+        tested: How many last rows of each series a backtest kept from training. None after a fit.
+        ids: The series of the last fit, in the order in which joint models know them.
+        typical_length: The median length of those series.
+        kinds: Which covariates the models have read as categories, and which as numbers.
+        vocabularies: The numbers that built-in models give to categories. Ours keep their own.
+        exposure: How far into each series any fit has read.
+        conformal: The errors behind `prediction_intervals`.
+    """
+
+    scalers: Scalers
+    fitted: bool = False
+    style: Style = field(default_factory=lambda: Style(Keys()))
+    history: Table | None = None
+    tested: np.ndarray | None = None
+    ids: pd.Index | None = None
+    typical_length: int = 0
+    kinds: Kinds = field(default_factory=Kinds)
+    vocabularies: Vocabularies = field(default_factory=dict)
+    exposure: Exposure = field(default_factory=Exposure)
+    conformal: Conformal | None = None
+
+    def blank(self) -> "State":
+        """That of models that have not trained."""
+        scalers = Scalers(self.scalers.temporal_type, self.scalers.static_type)
+        return State(scalers, style=self.style, history=self.history)
+
+    def stored(self) -> Table:
+        if self.history is None:
+            raise ValueError(
+                "This object holds no data: it has not been fitted, was fitted on parquet files or "
+                "Spark, or was saved with save_dataset=False. Pass df."
+            )
+        return self.history
+
+
+def kinds_of(table: Table, earlier: Kinds) -> Kinds:
+    numbers = {*table.columns, *table.static} - table.categories.keys()
+    return Kinds({**earlier.categories, **table.categories}, earlier.numbers | numbers)

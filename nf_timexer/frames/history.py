@@ -1,0 +1,146 @@
+"""From the frames that `fit` and `predict` are given to the table that a model reads."""
+
+import warnings
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from nf_timexer.data.table import MASK, MISSING_SUFFIX, WEIGHT, Table
+from nf_timexer.frames import merging, slicing
+from nf_timexer.frames.columns import narrowed
+from nf_timexer.frames.frequency import advance
+from nf_timexer.frames.grid import on_grid
+from nf_timexer.frames.reading import Cells, Keys, read_cells
+from nf_timexer.frames.rows import Kinds, Rows
+from nf_timexer.frames.statics import static_frame, with_static
+
+
+@dataclass(frozen=True)
+class Reader:
+    """Reads the columns that some models list, and no others."""
+
+    keys: Keys
+    freq: Any
+    step: Any
+    future: tuple[str, ...]
+    historic: tuple[str, ...]
+    static: tuple[str, ...]
+    kinds: Kinds
+
+    def __post_init__(self) -> None:
+        for name, argument in self._arguments(self.temporal).items():
+            if name in self.keys:
+                role = "target" if name == self.keys.target else "id or time column"
+                raise ValueError(f"{argument} has the {role} {name!r}. Take it out.")
+
+    @property
+    def temporal(self) -> tuple[str, ...]:
+        return tuple(dict.fromkeys([*self.future, *self.historic]))
+
+    def _arguments(self, names: tuple[str, ...]) -> dict[str, str]:
+        return {n: "futr_exog_list" if n in self.future else "hist_exog_list" for n in names}
+
+    def _cells(self, frame: Any, name: str, observed: bool) -> Cells:
+        covariates = self.temporal if observed else self.future
+        required, marks = self._arguments(covariates), [f"{n}{MISSING_SUFFIX}" for n in covariates]
+        if observed:
+            required, marks = {self.keys.target: "", **required}, [*marks, MASK, WEIGHT]
+        return read_cells(frame, name, self.keys[:2], required, marks)
+
+    def history(self, df: Any, static_df: Any, earlier: Table | None = None) -> Table:
+        """The frame on its grid, in full precision. It may share the frame's memory: see `own`.
+
+        A static value that neither frame has is looked up in the `earlier` table.
+        """
+        rows = Rows.read(self._cells(df, "df", observed=True), self.keys, self.step, self.kinds)
+        rows = rows.with_gaps_as_nan(self.keys.target, self.temporal)
+        table = slicing.without_empty_starts(on_grid(rows, self.keys.target, self.step, self.freq))
+        return self.with_static(table, static_df, df, earlier)
+
+    def with_static(self, table: Table, static_df: Any, df: Any, earlier: Table | None) -> Table:
+        if not self.static:
+            return table
+        known = None if earlier is None else static_frame(earlier, self.keys.id)
+        frames = {"static_df": static_df, "df": df, "the fitted data": known}
+        return with_static(table, self.static, self.keys.id, self.kinds, frames)
+
+    def observations(self, table: Table, frame: Any, name: str) -> Rows:
+        """The rows of a frame like `df` that continues a table."""
+        cells = self._cells(frame, name, observed=True)
+        rows = merging.read_further(table, cells, self.keys, name, self.kinds.argument)
+        rows = rows.with_gaps_as_nan(self.keys.target, self.temporal)
+        values = {WEIGHT: np.ones(len(rows)), **rows.columns}
+        return replace(rows, columns={n: x for n, x in values.items() if n in table.columns})
+
+    def with_validation(self, table: Table, val_df: Any) -> Table:
+        """The table, followed by the rows of `val_df`."""
+        rows, unknown = merging.of_known_series(table, self.observations(table, val_df, "val_df"))
+        if len(unknown):
+            raise ValueError(f"val_df has ids that df lacks: {unknown[:10].tolist()}.")
+        steps = merging.steps_ahead(table, rows, self.freq)
+        if len(early := np.flatnonzero(steps < 1)):
+            raise ValueError(
+                f"val_df must come after the rows that train, but it has {rows.describe(early)}."
+            )
+        return merging.continued(table, rows, steps)
+
+    def plan(self, table: Table, futr_df: Any) -> Rows | None:
+        """The rows of `futr_df`."""
+        if futr_df is None:
+            if self.future:
+                raise ValueError(
+                    f"The models need the future covariates {list(self.future)}. Pass them in "
+                    "futr_df; make_future_dataframe gives its ids and times."
+                )
+            return None
+        cells = self._cells(futr_df, "futr_df", observed=False)
+        rows = merging.read_further(table, cells, self.keys, "futr_df", self.kinds.argument)
+        return rows.with_gaps_as_nan(self.keys.target, self.future)
+
+    def placed(self, table: Table, rows: Rows) -> tuple[Rows, np.ndarray]:
+        """Those rows that belong to the table's series, and how far each lies after its end."""
+        rows, _ = merging.of_known_series(table, rows)
+        return rows, merging.steps_ahead(table, rows, self.freq)
+
+    def with_horizon(self, table: Table, plan: Rows | None, h: int) -> Table:
+        """The table with `h` more rows a series, which hold the future covariates."""
+        if plan is None or not self.future:
+            return slicing.between(table, 0, table.lengths + h)
+        rows, steps = self.placed(table, plan)
+        if (absent := absent_steps(table, rows, steps, h)).any():
+            reaches_end = np.isin(np.arange(len(table)), rows.series[steps >= h]) & ~absent.all(1)
+            _report_absent(table, absent, reaches_end)
+        inside = (steps > 0) & (steps <= h)
+        return merging.continued(table, rows.where(inside), steps[inside], at_least=h)
+
+
+def absent_steps(table: Table, rows: Rows, steps: np.ndarray, h: int) -> np.ndarray:
+    """Which of each series' next `h` steps have no row."""
+    absent, inside = np.ones((len(table), h), bool), (steps > 0) & (steps <= h)
+    absent[rows.series[inside], steps[inside] - 1] = False
+    return absent
+
+
+def future_rows(table: Table, chosen: np.ndarray) -> Rows:
+    """The ids and times of some of the steps (`series, h`) that follow a table."""
+    series, steps = np.nonzero(chosen)
+    times = advance(slicing.last_times(table), table.step, series, steps + 1)
+    return Rows(slicing.ids_of(table), series, times)
+
+
+def _report_absent(table: Table, absent: np.ndarray, reaches_end: np.ndarray) -> None:
+    """A plan may skip days as the history does. One that stops short was made for other dates."""
+    rows = future_rows(table, absent if reaches_end.all() else absent & ~reaches_end[:, None])
+    lacks = f"futr_df has no row for {rows.describe(np.arange(len(rows)))}."
+    if not reaches_end.all():
+        raise ValueError(
+            f"{lacks} get_missing_future lists them. Add them, with NaN for what is not known."
+        )
+    warnings.warn(f"{lacks} Their covariates count as missing.", stacklevel=2)
+
+
+def own(table: Table) -> Table:
+    """With columns of its own, each as narrow as its values allow."""
+    columns = {name: narrowed(values, table.indptr) for name, values in table.columns.items()}
+    return replace(table, columns=columns)
