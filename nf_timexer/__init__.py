@@ -2,6 +2,7 @@
 
 from nf_timexer import datasets
 from nf_timexer.auto import AutoGateformer, AutoPatchTSTx, AutoTimeXer
+from nf_timexer.core import NeuralForecast, install
 from nf_timexer.frames import prepare_frame
 from nf_timexer.interpret import AttentionMaps, attention_maps
 from nf_timexer.models.gateformer import Gateformer
@@ -15,6 +16,7 @@ __all__ = [
     "AutoPatchTSTx",
     "AutoTimeXer",
     "Gateformer",
+    "NeuralForecast",
     "PatchTSTx",
     "TimeXer",
     "attention_maps",
@@ -22,3 +24,5 @@ __all__ = [
     "prepare_frame",
     "pretrain",
 ]
+
+install()

@@ -1,14 +1,16 @@
 """`pretrain`."""
 
-from collections.abc import Sequence
 from typing import Any
 
-from neuralforecast import NeuralForecast
-from utilsforecast.processing import counts_by_id
+import numpy as np
 
 from nf_timexer.checkpoint.transfer import successor
 from nf_timexer.config import checks
 from nf_timexer.config.settings import EXOG_LISTS
+from nf_timexer.core import NeuralForecast
+from nf_timexer.frames.frequency import read_step
+from nf_timexer.frames.history import Reader
+from nf_timexer.frames.reading import Keys, Style, is_frame
 from nf_timexer.models.patchtstx import PatchTSTx
 from nf_timexer.training.masked_patches import MaskedPatches
 
@@ -67,15 +69,12 @@ def pretrain(
         "alias": f"Pretraining {model!r}",
     }
     settings["max_steps"] = model.max_steps if max_steps is None else max_steps
-    on_disk = isinstance(df, Sequence)
-    if (
-        not on_disk
-        and static_df is None
-        and not set(model.config.covariates.temporal) & set(df.columns)
-    ):
+    covariates, keys = model.config.covariates, Keys(id_col, time_col, target_col)
+    listed = {*covariates.temporal, *covariates.stat}
+    if is_frame(df) and static_df is None and not listed & set(df.columns):
         settings |= dict.fromkeys(EXOG_LISTS)
     if val_size is None:
-        typical = 0 if on_disk else int(counts_by_id(df, id_col)["counts"].median())
+        typical = _typical_length(df, freq, keys) if is_frame(df) else 0
         val_size = model.h + max(typical // 10, 2 * patch_len)
         val_size *= val_size <= typical // 2
 
@@ -93,3 +92,8 @@ def pretrain(
     model.train_trajectories = learner.train_trajectories
     model.valid_trajectories = learner.valid_trajectories
     return model
+
+
+def _typical_length(df: Any, freq: Any, keys: Keys) -> int:
+    step = read_step(freq, Style.of(df, keys).polars)
+    return int(np.median(Reader(keys, freq, step).history(df, None).lengths))

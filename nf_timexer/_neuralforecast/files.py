@@ -1,71 +1,61 @@
 """Parquet directories as tables, a few series at a time."""
 
+import os
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Any
+from urllib.parse import unquote
 
 import numpy as np
 import pandas as pd
 import pyarrow.dataset
-from neuralforecast.tsdataset import LocalFilesTimeSeriesDataset, TimeSeriesDataset
 
-from nf_timexer._neuralforecast.datasets import as_table
-from nf_timexer.config.settings import Config
-from nf_timexer.data.table import MASK, MISSING_SUFFIX, WEIGHT, Table
+from nf_timexer.data.table import MASK, WEIGHT, Table
+from nf_timexer.frames.history import Reader, own
 
 # Directories are read in groups of about this many values (128 MB).
 VALUES_IN_MEMORY = 2**25
 
 
 class ParquetTables(Sequence[Table]):
-    """Each table is read when it is asked for, and is not kept."""
+    """Each directory is a series. A table is read when it is asked for, and is not kept."""
 
-    def __init__(self, files: LocalFilesTimeSeriesDataset, config: Config, seed: int) -> None:
-        _check_listed_order(files, config)
-        self.files, self.covariates = files, config.covariates.temporal
-        self.groups = [np.arange(len(files))]
-        values = len(files) * files.max_size * len(files.temporal_cols)
-        if values > VALUES_IN_MEMORY and not config.joint:
-            # Shuffled, so that each group is a fair sample of the series.
-            order = np.random.default_rng(seed).permutation(len(files))
-            self.groups = np.array_split(order, min(-(-values // VALUES_IN_MEMORY), len(order)))
+    def __init__(self, directories: Sequence[Any], reader: Reader, static_df: Any) -> None:
+        for directory in directories or [None]:
+            if not isinstance(directory, str | os.PathLike) or not Path(directory).is_dir():
+                raise ValueError(f"df lists {directory!r}, which is not a directory of one series.")
+        names = [unquote(Path(directory).name.split("=")[-1]) for directory in directories]
+        are_numbers = all(name.isdecimal() and str(int(name)) == name for name in names)
+        ids = pd.Index(list(map(int, names)) if are_numbers else names)
+        if not ids.is_unique:
+            raise ValueError(f"Several directories are named after {ids[ids.duplicated()][0]!r}.")
+        order = ids.argsort()
+        self.ids, self.directories = ids[order], [os.fspath(directories[i]) for i in order]
+        self.reader, self.static_df = reader, static_df
+        sizes = [self._files(series).count_rows() for series in range(len(ids))]
+        self.n_groups, self.min_size = len(ids), min(sizes)
+        count = -(-sum(sizes) * (len(reader.temporal) + 2) // VALUES_IN_MEMORY)
+        # Shuffled, so that each group is a fair sample of the series.
+        shuffled = np.random.default_rng(0).permutation(len(ids))
+        self.groups = np.array_split(shuffled, 1 if reader.joint else np.clip(count, 1, len(ids)))
 
     def __len__(self) -> int:
         return len(self.groups)
 
     def __getitem__(self, index: Any) -> Any:
-        files, group = self.files, self.groups[index]
-        flags = [name + MISSING_SUFFIX for name in self.covariates]
-        wanted = [files.target_col, *self.covariates, *flags, MASK, WEIGHT]
-        frames = []
-        for series in group:
-            table = pyarrow.dataset.dataset(files.files_ds[series], format="parquet")
-            present = [name for name in dict.fromkeys(wanted) if name in table.schema.names]
-            frame = table.to_table([files.time_col, *present]).sort_by(files.time_col).to_pandas()
-            frames.append(frame.assign(available_mask=frame.get(MASK, 1.0)))
-        rows = pd.concat(frames).drop(columns=files.time_col)
-        dataset = TimeSeriesDataset(
-            temporal=rows.to_numpy(np.float32, copy=True),
-            temporal_cols=rows.columns,
-            indptr=np.cumsum([0, *map(len, frames)]),
-            y_idx=0,
-            static=None if files.static is None else files.static[group],
-            static_cols=files.static_cols,
-        )
-        return as_table(dataset)
+        return self.read(np.sort(self.groups[index]))
 
+    def read(self, series: np.ndarray) -> Table:
+        frames = list(map(self._frame, series))
+        for mark in (MASK, WEIGHT):  # a directory may lack what another has
+            if any(mark in frame for frame in frames):
+                frames = [frame.assign(**{mark: frame.get(mark, 1)}) for frame in frames]
+        return own(self.reader.history(pd.concat(frames, ignore_index=True), self.static_df))
 
-def _check_listed_order(files: LocalFilesTimeSeriesDataset, config: Config) -> None:
-    """The host sorts `static_df` and later frames by id, but takes directories as listed."""
-    if not config.covariates.stat and not config.joint:
-        return
-    if files.static is not None and len(files.static) != len(files):
-        raise ValueError(
-            f"static_df has {len(files.static)} rows but there are {len(files)} directories. "
-            "Pass exactly one row for each."
-        )
-    numbers = pd.to_numeric(files.indices, errors="coerce")
-    if not (numbers if numbers.notna().all() else files.indices).is_monotonic_increasing:
-        raise ValueError(
-            f"The directories are listed as {files.indices.tolist()[:5]}..., and series are "
-            "matched by position. List them sorted by id, in numeric order if the ids are numbers."
-        )
+    def _files(self, series: int) -> pyarrow.dataset.Dataset:
+        return pyarrow.dataset.dataset(self.directories[series], format="parquet")
+
+    def _frame(self, series: int) -> pd.DataFrame:
+        files = self._files(series)
+        frame = files.to_table(self.reader.columns_among(files.schema.names)).to_pandas()
+        return frame.assign(**{self.reader.keys.id: self.ids[series]})

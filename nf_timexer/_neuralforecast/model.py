@@ -11,7 +11,6 @@ import numpy as np
 import torch
 from neuralforecast import NeuralForecast
 from neuralforecast.common._base_model import BaseModel
-from neuralforecast.tsdataset import LocalFilesTimeSeriesDataset
 from neuralforecast.utils import DEFAULT_QUANTILE_GRID, sample_from_quantiles
 from torch import Tensor
 from torch.utils.data import DataLoader
@@ -117,10 +116,7 @@ class HostModel(TrainingModule, BaseModel):
                 spark.refuse_joint(repr(self))
             summary = spark.summarise(dataset, config, split)
         else:
-            on_disk = isinstance(dataset, LocalFilesTimeSeriesDataset)
-            tables = (
-                ParquetTables(dataset, config, seed) if on_disk else [datasets.as_table(dataset)]
-            )
+            tables = dataset if isinstance(dataset, ParquetTables) else [datasets.as_table(dataset)]
             summary = Summary.pooled(
                 [requirements.checked_summary(t, config, split) for t in tables]
             )

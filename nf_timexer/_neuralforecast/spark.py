@@ -1,29 +1,97 @@
-"""A fit on Spark, where each rank reads one partition of the series."""
+"""Spark, where each rank of a fit and each task of a forecast reads some whole series."""
 
 import os
+from collections.abc import Callable
 from contextlib import nullcontext
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
+import fsspec
 import pandas as pd
 import torch
 from neuralforecast.common._base_model import DistributedConfig, _local_rendezvous_addr
-from neuralforecast.tsdataset import TimeSeriesDataset, _FilesDataset
+from neuralforecast.compat import SparkDataFrame
+from neuralforecast.core import _list_distributed_parquet_files
 from torch import Tensor
 
-from nf_timexer._neuralforecast.datasets import as_table
 from nf_timexer.config.requirements import checked_summary
 from nf_timexer.config.settings import Config
 from nf_timexer.data.summary import Split, Summary
 from nf_timexer.data.table import Table
+from nf_timexer.frames.history import Reader, own
+from nf_timexer.frames.reading import Keys
 from nf_timexer.training.devices import first_device
 from nf_timexer.training.fit import Fit
 from nf_timexer.training.module import TrainingModule
 
 
+@dataclass(frozen=True)
+class Partitions:
+    """A parquet file of whole series for each rank."""
+
+    files: tuple[str, ...]
+    reader: Reader
+    min_size: int
+
+    @classmethod
+    def write(cls, df: Any, reader: Reader, cluster: DistributedConfig) -> "Partitions":
+        id_col, path = reader.keys.id, cluster.partitions_path
+        ranges = df.repartitionByRange(cluster.num_nodes * cluster.devices, id_col)
+        ranges.write.parquet(path, mode="overwrite")
+        files = _list_distributed_parquet_files(fsspec.url_to_fs(path)[0], path)
+        shortest = df.groupBy(id_col).count().agg({"count": "min"}).first()[0]
+        return cls(tuple(sorted(files)), reader, shortest)
+
+    def read(self, index: int) -> Table:
+        return own(self.reader.history(pd.read_parquet(self.files[index]), None))
+
+
 def is_partitioned(dataset: Any) -> bool:
-    return isinstance(dataset, _FilesDataset)
+    return isinstance(dataset, Partitions)
+
+
+def needed_columns(reader: Reader, df: Any, static_df: Any) -> Any:
+    """One Spark frame with all that the models read. Static values are repeated in every row."""
+    id_col = reader.keys.id
+    if static_df is not None and reader.static:
+        _check_is_spark("static_df", static_df)
+        static = [name for name in reader.static if name in static_df.columns]
+        if lacking := df.select(id_col).distinct().join(static_df, id_col, "anti").take(10):
+            raise ValueError(f"static_df has no row for {[row[0] for row in lacking]}. Add them.")
+        df = df.drop(*static).join(static_df.select(id_col, *static).distinct(), id_col)
+    return df.select(*reader.columns_among(df.columns))
+
+
+def _check_is_spark(name: str, frame: Any) -> None:
+    if not isinstance(frame, SparkDataFrame):
+        raise TypeError(f"{name} must be a Spark frame, as df is; got {type(frame).__name__}.")
+
+
+def by_series(call: Callable[..., pd.DataFrame], df: Any, futr_df: Any, keys: Keys) -> Any:
+    """The Spark frame of what `call(df, futr_df=...)` gives for pandas frames of whole series."""
+    from pyspark.sql import functions, types
+
+    has_future = futr_df is not None
+    futr_df = futr_df if has_future else df.limit(0)
+    _check_is_spark("futr_df", futr_df)
+
+    def run(history: pd.DataFrame, future: pd.DataFrame) -> pd.DataFrame:
+        if history.empty:
+            return pd.DataFrame()
+        return call(history, futr_df=future if has_future else None)
+
+    # One series on the driver gives the columns, and shows a mistake without a Java trace.
+    first = functions.col(keys.id) == df.select(keys.id).first()[0]
+    sample = run(*(frame.where(first).toPandas() for frame in (df, futr_df)))
+    schema = df.sparkSession.createDataFrame(sample).schema
+    group = functions.pmod(
+        functions.hash(functions.col(keys.id).cast("string")), max(df.rdd.getNumPartitions(), 1)
+    )
+    result = df.groupBy(group).cogroup(futr_df.groupBy(group)).applyInPandas(run, schema)
+    if isinstance(df.schema[keys.time].dataType, types.DateType):
+        result = result.withColumn(keys.time, result[keys.time].cast("date"))
+    return result
 
 
 def refuse_joint(name: str) -> None:
@@ -33,16 +101,7 @@ def refuse_joint(name: str) -> None:
     )
 
 
-def read_partition(files: _FilesDataset, index: int) -> Table:
-    df, static_df = pd.read_parquet(files.files[index]), None
-    if files.static_cols is not None:
-        static_df = df[[files.id_col, *files.static_cols]].drop_duplicates(files.id_col)
-        df = df.drop(columns=files.static_cols)
-    names = files.id_col, files.time_col, files.target_col
-    return as_table(TimeSeriesDataset.from_df(df, static_df, *names)[0])
-
-
-def summarise(files: _FilesDataset, config: Config, split: Split) -> Summary:
+def summarise(files: Partitions, config: Config, split: Split) -> Summary:
     """The workers read the partitions, which the driver may have no room for."""
     from pyspark.sql import SparkSession
 
@@ -55,15 +114,15 @@ def summarise(files: _FilesDataset, config: Config, split: Split) -> Summary:
     return Summary.pooled(parts)
 
 
-def _summary_or_error(files: _FilesDataset, config: Config, split: Split, index: int) -> Any:
+def _summary_or_error(files: Partitions, config: Config, split: Split, index: int) -> Any:
     try:
-        return checked_summary(read_partition(files, index), config, split)
+        return checked_summary(files.read(index), config, split)
     except ValueError as error:
         return error  # Spark would bury it in a Java trace
 
 
 def run(
-    fit: Fit, module: TrainingModule, files: _FilesDataset, cluster: DistributedConfig
+    fit: Fit, module: TrainingModule, files: Partitions, cluster: DistributedConfig
 ) -> dict[str, Tensor]:
     """Train `module` as `Fit.run` does."""
     from pyspark.ml.torch.distributor import TorchDistributor
@@ -86,7 +145,7 @@ def run(
     return metrics
 
 
-def _work(fit: Fit, module: TrainingModule, files: _FilesDataset) -> Any:
-    metrics = fit.run(module, [read_partition(files, int(os.environ["RANK"]))])
+def _work(fit: Fit, module: TrainingModule, files: Partitions) -> Any:
+    metrics = fit.run(module, [files.read(int(os.environ["RANK"]))])
     torch.distributed.destroy_process_group()
     return module.state_dict(), metrics

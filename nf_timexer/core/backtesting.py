@@ -37,7 +37,7 @@ class Schedule:
             count = self._count(h)
             windows = Windows.rolling(table, table.lengths, count, self.step_size, h)
         else:
-            windows = Windows.scored(table, _rows_after(table, self.cutoffs), h)
+            windows = Windows.scored(table, rows_after(table, self.cutoffs), h)
             count = windows.rows.shape[1]
         windows.check_room(table, count, val_size, "The backtest")
         return windows
@@ -57,7 +57,7 @@ class Schedule:
         return count + 1
 
 
-def _rows_after(table: Table, cutoffs: Any) -> np.ndarray:
+def rows_after(table: Table, cutoffs: Any) -> np.ndarray:
     """The row that follows each of these times, `series, cutoffs`, counted from a series' start."""
     given = pd.Series(checks.column_list("cutoffs", cutoffs), name="cutoffs")
     if given.empty or given.hasnans:

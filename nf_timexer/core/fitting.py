@@ -52,6 +52,7 @@ class Training:
             fitted=True,
             history=table,
             tested=None,
+            partitions=(),
             ids=ids_of(table),
             typical_length=int(np.median(table.lengths)),
             kinds=kinds_of(table, state.kinds),
@@ -92,8 +93,8 @@ class Training:
             if (seen := has_seen(member.exposure)).any():
                 warnings.warn(
                     f"The pretrained weights of {member.name} have seen test rows of "
-                    f"{table.named(series[seen])}, from {times[seen].min()} on, so its errors there "
-                    "are too low. Pretrain on earlier rows.",
+                    f"{table.named(series[seen])}, from {times[seen].min()} on, so its errors "
+                    "there are too low. Pretrain on earlier rows.",
                     stacklevel=2,
                 )
         return lineup, state

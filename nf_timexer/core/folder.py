@@ -1,7 +1,7 @@
 """Replaces some files of a folder all at once, and leaves the others alone.
 
 New files are written to a hidden folder, the index last. Once the index is there they count, and
-are moved into place, again with the index last. So whenever a save stops, one whole set can be read.
+are moved into place, again with the index last. Wherever that stops, one whole set can be read.
 """
 
 import os

@@ -4,13 +4,14 @@ from collections.abc import Sequence
 from contextlib import nullcontext
 from copy import copy
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 from neuralforecast.utils import PredictionIntervals
 
 from nf_timexer._neuralforecast.container import duplicate
 from nf_timexer.config import checks
-from nf_timexer.core import backtesting, inputs, saving
+from nf_timexer.core import backtesting, distributed, inputs, saving
 from nf_timexer.core.fitting import Training
 from nf_timexer.core.forecasting import Forecasts, check_levels
 from nf_timexer.core.holder import Holder
@@ -60,16 +61,25 @@ class NeuralForecast(Holder):
         if df is not None:
             state = replace(state, style=Style.of(df, Keys(id_col, time_col, target_col)))
         reader = inputs.reader_for(lineup, state, self.freq, state.style)
-        table = inputs.read_history(reader, lineup, state, df, static_df)
+        lineup.check(val_size if val_df is None else None)
+        if distributed.is_spark(df) or isinstance(df, list | tuple):
+            distributed.refuse_options(
+                state, val_df=val_df, prediction_intervals=prediction_intervals
+            )
+            with self._undone_on_failure():
+                state = distributed.fit(
+                    lineup, state, reader, (df, static_df), val_size, distributed_config
+                )
+                return self._keep(lineup, state)
+        table = inputs.read_history(reader, state, df, static_df)
         history = table = table if df is None else own(table)
         if val_df is not None:
-            history = inputs.aligned(reader.with_validation(table, val_df), lineup, state)
-            val_size = int((history.lengths - table.lengths).max())
+            history = reader.with_validation(table, val_df)
+            val_size = max(int((history.lengths - table.lengths).max()), lineup.h)
             table = slicing.between(history, 0, table.lengths + val_size)
-        lineup.check(val_size)
         with self._undone_on_failure():
             state = Training(val_size, prediction_intervals, self._afresh).fit(lineup, state, table)
-            self._keep(lineup, replace(state, history=history))
+            return self._keep(lineup, replace(state, history=history))
 
     def predict(
         self,
@@ -88,6 +98,11 @@ class NeuralForecast(Holder):
         lineup, state = Lineup(self.models), self._fitted_state()
         levels = Levels.read(level, quantiles)
         check_levels(lineup, levels, state.conformal is not None)
+        if distributed.runs_on_spark(state, df):
+            call = partial(
+                NeuralForecast.predict, level=level, quantiles=quantiles, h=h, **data_kwargs
+            )
+            return distributed.forecast(self, call, (df, static_df, futr_df), engine)
         outlook = Outlook.read(lineup, state, self.freq, (df, static_df, futr_df), h, data_kwargs)
         return outlook.frame(outlook.forecasts.columns(lineup, levels))
 
@@ -109,6 +124,10 @@ class NeuralForecast(Holder):
         checks.whole(n_paths=n_paths)
         lineup, state = Lineup(self.models), self._fitted_state()
         grid, frames = Levels.read(None, quantiles).quantiles, (df, static_df, futr_df)
+        if distributed.runs_on_spark(state, df):
+            drawing = {"n_paths": n_paths, "quantiles": quantiles, "seed": seed, "method": method}
+            call = partial(NeuralForecast.simulate, **drawing, **data_kwargs)
+            return distributed.forecast(self, call, frames, engine)
         outlook = Outlook.read(lineup, state, self.freq, frames, None, data_kwargs)
         paths = {
             member.name: sample_paths(outlook.forecasts, member, n_paths, grid, seed, method)
@@ -165,7 +184,7 @@ class NeuralForecast(Holder):
         check_levels(lineup, levels, bool(state.conformal if use_fitted else prediction_intervals))
         style = state.style if df is None else Style.of(df, Keys(id_col, time_col, target_col))
         reader = inputs.reader_for(lineup, state, self.freq, style)
-        exact = inputs.read_history(reader, lineup, state, df, static_df)
+        exact = inputs.read_history(reader, state, df, static_df)
         table = exact if df is None else own(exact)
         schedule = backtesting.Schedule(n_windows, test_size, step_size, cutoffs)
         windows = schedule.windows(table, h, None if use_fitted else val_size)

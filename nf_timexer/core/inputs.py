@@ -5,19 +5,15 @@ from collections.abc import Callable, Mapping
 from dataclasses import replace
 from typing import Any
 
-import numpy as np
-import pandas as pd
 from torch.utils.data import DataLoader
 
 from nf_timexer.config import checks
 from nf_timexer.core.lineup import COVARIATE_LISTS, Lineup
 from nf_timexer.core.state import State
 from nf_timexer.data.table import Table
-from nf_timexer.frames import slicing
 from nf_timexer.frames.frequency import read_step
 from nf_timexer.frames.history import Reader
 from nf_timexer.frames.reading import Style
-from nf_timexer.frames.statics import positions
 
 # What NeuralForecast passes on to a model's `predict`.
 OPTIONS = {*inspect.signature(DataLoader).parameters, "random_seed", "explainer_config"}
@@ -34,27 +30,12 @@ def reader_for(lineup: Lineup, state: State, freq: Any, style: Style) -> Reader:
     kinds = replace(state.kinds, categories={**declared, **state.kinds.categories})
     step = read_step(freq, style.polars or state.style.polars)
     future, historic, static = map(lineup.listed, COVARIATE_LISTS)
-    return Reader(style.keys, freq, step, future, historic, static, kinds)
+    return Reader(style.keys, freq, step, future, historic, static, kinds, lineup.joint, state.ids)
 
 
-def read_history(reader: Reader, lineup: Lineup, state: State, df: Any, static_df: Any) -> Table:
+def read_history(reader: Reader, state: State, df: Any, static_df: Any) -> Table:
     """`df`, or else the data that the object holds, which is not checked again."""
     if df is not None:
-        return aligned(reader.history(df, static_df, state.history), lineup, state)
+        return reader.history(df, static_df, state.history)
     stored = state.stored()
     return stored if static_df is None else reader.with_static(stored, static_df, None, stored)
-
-
-def aligned(table: Table, lineup: Lineup, state: State) -> Table:
-    """For joint models: the series end together, and each one that they know is in its place."""
-    if not lineup.joint:
-        return table
-    if state.ids is not None and len(state.ids) == len(table):
-        table = slicing.selected(table, _trained_order(slicing.ids_of(table), state.ids))
-    return slicing.ending_together(table)
-
-
-def _trained_order(ids: pd.Index, trained: pd.Index) -> np.ndarray:
-    order = positions(trained, ids)
-    order[order < 0] = np.setdiff1d(np.arange(len(ids)), order)
-    return order

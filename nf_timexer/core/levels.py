@@ -41,6 +41,6 @@ def _numbers(name: str, values: Any, limit: int) -> tuple[float, ...]:
     values = list(values)
     if not all(isinstance(value, Real) and 0 < float(value) < limit for value in values):
         raise ValueError(
-            f"Quantiles must lie between 0 and 1, and levels between 0 and 100; got {name}={values}."
+            f"Quantiles must lie between 0 and 1, and levels below 100; got {name}={values}."
         )
     return tuple(sorted(set(values)))

@@ -43,7 +43,7 @@ class Outlook:
         (df, static_df, futr_df), h = frames, horizon(lineup, h)
         style = state.style if df is None else Style.of(df, state.style.keys)
         reader = inputs.reader_for(lineup, state, freq, style)
-        table = inputs.read_history(reader, lineup, state, df, static_df)
+        table = inputs.read_history(reader, state, df, static_df)
         if df is not None:
             table = own(table)
             state = replace(state, scalers=state.scalers.for_other_series(table, table.lengths))
@@ -76,7 +76,7 @@ def missing_future(
     style = state.style if df is None else Style.of(df, state.style.keys)
     reader = inputs.reader_for(lineup, state, freq, style)
     reader = replace(reader, future=(), historic=(), static=())
-    table = inputs.read_history(reader, lineup, state, df, None)
+    table = inputs.read_history(reader, state, df, None)
     absent = np.ones((len(table), h), bool)
     if (plan := reader.plan(table, futr_df)) is not None:
         absent = absent_steps(table, *reader.placed(table, plan), h)

@@ -29,6 +29,7 @@ class State:
         vocabularies: The numbers that built-in models give to categories. Ours keep their own.
         exposure: How far into each series any fit has read.
         conformal: The errors behind `prediction_intervals`.
+        partitions: The files of a fit on Spark, which stand in for `history`. They are not saved.
     """
 
     scalers: Scalers
@@ -42,6 +43,7 @@ class State:
     vocabularies: Vocabularies = field(default_factory=dict)
     exposure: Exposure = field(default_factory=Exposure)
     conformal: Conformal | None = None
+    partitions: tuple[str, ...] = ()
 
     def blank(self) -> "State":
         """That of models that have not trained."""

@@ -1,6 +1,7 @@
 """Frequencies, and arithmetic on times in steps of one."""
 
 import re
+import warnings
 from collections import Counter
 from collections.abc import Callable
 from typing import Any, NamedTuple
@@ -125,8 +126,10 @@ def fitting_freq(times: pd.Index) -> Any:
     if not isinstance(times, pd.DatetimeIndex):
         return int(np.gcd.reduce(np.diff(times)))
     # A gap defeats `infer_freq`, so short stretches vote too.
-    votes = Counter(pd.infer_freq(times[i : i + 3]) for i in range(min(len(times) - 2, 100)))
-    names = [pd.infer_freq(times), *(name for name, _ in votes.most_common(5)), "B", "24h"]
+    stretches = [times, *(times[i : i + 3] for i in range(min(len(times) - 2, 100)))]
+    with warnings.catch_warnings(action="ignore"):  # it will give an offset in place of its name
+        guesses = [getattr(guess, "freqstr", guess) for guess in map(pd.infer_freq, stretches)]
+    names = [guesses[0], *(name for name, _ in Counter(guesses).most_common(5)), "B", "24h"]
     shares = {name: regularity(times, to_offset(name)) for name in names if name}
     best = max(shares, key=shares.__getitem__)
     return best if shares[best] > 0.3 else None

@@ -1,10 +1,12 @@
 """From the frames that `fit` and `predict` are given to the table that a model reads."""
 
 import warnings
-from dataclasses import dataclass, replace
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from nf_timexer.data.table import MASK, MISSING_SUFFIX, WEIGHT, Table
 from nf_timexer.frames import merging, slicing
@@ -13,7 +15,7 @@ from nf_timexer.frames.frequency import advance
 from nf_timexer.frames.grid import on_grid
 from nf_timexer.frames.reading import Cells, Keys, read_cells
 from nf_timexer.frames.rows import Kinds, Rows
-from nf_timexer.frames.statics import static_frame, with_static
+from nf_timexer.frames.statics import positions, static_frame, with_static
 
 
 @dataclass(frozen=True)
@@ -23,10 +25,12 @@ class Reader:
     keys: Keys
     freq: Any
     step: Any
-    future: tuple[str, ...]
-    historic: tuple[str, ...]
-    static: tuple[str, ...]
-    kinds: Kinds
+    future: tuple[str, ...] = ()
+    historic: tuple[str, ...] = ()
+    static: tuple[str, ...] = ()
+    kinds: Kinds = field(default_factory=Kinds)
+    joint: bool = False  # whether some model reads all series at once
+    order: pd.Index | None = None  # the ids as such a model knows them
 
     def __post_init__(self) -> None:
         for name, argument in self._arguments(self.temporal).items():
@@ -37,6 +41,12 @@ class Reader:
     @property
     def temporal(self) -> tuple[str, ...]:
         return tuple(dict.fromkeys([*self.future, *self.historic]))
+
+    def columns_among(self, header: Iterable[str]) -> list[str]:
+        marks = [MASK, WEIGHT, *(f"{name}{MISSING_SUFFIX}" for name in self.temporal)]
+        return [
+            name for name in header if name in (*self.keys, *self.temporal, *self.static, *marks)
+        ]
 
     def _arguments(self, names: tuple[str, ...]) -> dict[str, str]:
         return {n: "futr_exog_list" if n in self.future else "hist_exog_list" for n in names}
@@ -56,7 +66,17 @@ class Reader:
         rows = Rows.read(self._cells(df, "df", observed=True), self.keys, self.step, self.kinds)
         rows = rows.with_gaps_as_nan(self.keys.target, self.temporal)
         table = slicing.without_empty_starts(on_grid(rows, self.keys.target, self.step, self.freq))
-        return self.with_static(table, static_df, df, earlier)
+        return self.aligned(self.with_static(table, static_df, df, earlier))
+
+    def aligned(self, table: Table) -> Table:
+        """For joint models: the series end together, and each known one is in its place."""
+        if not self.joint:
+            return table
+        if self.order is not None and len(self.order) == len(table):
+            places = positions(self.order, slicing.ids_of(table))
+            places[places < 0] = np.setdiff1d(np.arange(len(table)), places)
+            table = slicing.selected(table, places)
+        return slicing.ending_together(table)
 
     def with_static(self, table: Table, static_df: Any, df: Any, earlier: Table | None) -> Table:
         if not self.static:
@@ -83,7 +103,7 @@ class Reader:
             raise ValueError(
                 f"val_df must come after the rows that train, but it has {rows.describe(early)}."
             )
-        return merging.continued(table, rows, steps)
+        return self.aligned(merging.continued(table, rows, steps))
 
     def plan(self, table: Table, futr_df: Any) -> Rows | None:
         """The rows of `futr_df`."""

@@ -11,7 +11,7 @@ from nf_timexer.frames.dates import read_times
 from nf_timexer.frames.reading import Cells, read_cells
 from nf_timexer.frames.statics import labelled
 
-# Offsets that roll to an anchor, by a word of their class's name, with the time that they stand for.
+# Offsets that roll to an anchor, by a word of their class's name, with the time that each means.
 LENGTHS = {
     "SemiMonth": pd.DateOffset(days=15),
     "Month": pd.DateOffset(months=1),
@@ -23,7 +23,7 @@ LENGTHS = {
 
 
 def as_published(table: Table, rows: pd.DataFrame, releases: Any, delays: dict[str, Any]) -> Cells:
-    """The delayed columns of a table and all columns of `releases`, as known at each of its rows."""
+    """The delayed columns of a table and all columns of `releases`, as known at each row."""
     id_col, time_col = rows.columns
     sources = {
         name: rows.assign(**{name: labelled(table, name, table.columns[name])})

@@ -1,19 +1,22 @@
 """`attention_maps` and its result."""
 
-import copy
-from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
-import utilsforecast.processing as ufp
-from utilsforecast.compat import pl, pl_DataFrame
+from utilsforecast.compat import pl
 
-from nf_timexer._neuralforecast.datasets import as_table
 from nf_timexer.config import checks
+from nf_timexer.core.backtesting import rows_after
+from nf_timexer.core.lineup import Lineup
+from nf_timexer.core.members import inner, is_ours
+from nf_timexer.core.outlook import Outlook
 from nf_timexer.data.table import Table
+from nf_timexer.frames.columns import plain
+from nf_timexer.frames.frequency import advance
+from nf_timexer.frames.slicing import ids_of, times_of
 from nf_timexer.interpret import tables
 from nf_timexer.interpret.recording import record
 from nf_timexer.layers.encoder import EncoderSize
@@ -123,19 +126,10 @@ def attention_maps(
             forecast that `predict` makes and those before it, `h` steps apart.
     """
     name, forecaster = _pick(nf, model)
-    # Only the host knows how it encodes and scales frames, so it makes the table.
-    seen: list[Table] = []
-    alone, listener = copy.copy(nf), copy.copy(forecaster)
-
-    def predict(dataset: Any, **keywords: Any) -> np.ndarray:
-        seen.append(as_table(dataset))
-        return forecaster.predict(seen[0], **keywords)
-
-    listener.__dict__["predict"], alone.models = predict, [listener]
-    forecast = alone.predict(df=df, static_df=static_df, futr_df=futr_df)
-    table, h, is_polars = seen[0], forecaster.h, isinstance(forecast, pl_DataFrame)
-
-    all_ids = pd.Index(_pandas(forecast[nf.id_col]).iloc[::h], name=nf.id_col)
+    h, state = forecaster.h, nf.state
+    outlook = Outlook.read(Lineup(nf.models), state, nf.freq, (df, static_df, futr_df), h, {})
+    table = outlook.forecasts.scaled
+    all_ids = plain(ids_of(table)).rename(nf.id_col)
     chosen = all_ids.get_indexer(all_ids if ids is None else checks.column_list("ids", ids))
     if not len(chosen) or (chosen < 0).any():
         raise ValueError(
@@ -151,43 +145,32 @@ def attention_maps(
         checks.whole(1, int(table.lengths[needed].min() - 1) // h, cutoffs=cutoffs)
         back = back + h * np.arange(cutoffs)[:, None]
     else:
-        times = nf.ds if df is None else ufp.sort(df, [nf.id_col, nf.time_col])[nf.time_col]
-        back = _steps_back(cutoffs, times, table.lengths - h, all_ids, needed)
+        back = _steps_back(table, cutoffs, needed, h)
     found = record(forecaster.ready_predictor(table), table, table.indptr[1:] - h - back, chosen)
 
-    firsts = ufp.take_rows(forecast[nf.time_col], chosen * h)
-    latest = back.min(0)[chosen]
+    firsts, latest = times_of(table)[table.indptr[1:][chosen] - h], back.min(0)[chosen]
 
     def times_at(offset: int) -> pd.Series:
-        steps = pl.Series(offset - latest) if is_polars else offset - latest
-        return _pandas(ufp.offset_times(firsts, nf.freq, steps))
+        return pd.Series(advance(firsts, table.step, np.arange(len(chosen)), offset - latest))
 
     frames = tables.label(
         found, forecaster.plan.layout, network.grid, table.target, all_ids, chosen, times_at
     )
-    return AttentionMaps(name, *(map(pl.from_pandas, frames) if is_polars else frames))
-
-
-def _pandas(column: Any) -> pd.Series:
-    return column.to_pandas() if hasattr(column, "to_pandas") else pd.Series(column)
+    return AttentionMaps(name, *(map(pl.from_pandas, frames) if outlook.style.polars else frames))
 
 
 def _pick(nf: Any, name: str | None) -> tuple[str, Forecaster]:
     """One of this package's models, or the best model of an Auto, with the name of its column."""
-    if not all(getattr(model, "is_fitted", True) for model in nf.models):
-        raise ValueError("nf is not fitted. Call nf.fit first.")
-    ours, seen = {}, Counter[str]()
-    for model in nf.models:
-        column = f"{model!r}{seen[repr(model)] or ''}"
-        seen[repr(model)] += 1
-        if isinstance(inner := getattr(model, "model", model), Forecaster):
-            ours[column] = inner
+    ours = {
+        member.name: inner(member.model) for member in Lineup(nf.models) if is_ours(member.model)
+    }
     if not ours:
         raise ValueError(f"nf has no model of nf_timexer, only {nf.models}.")
-    if name is None and len(ours) == 1:
-        return ours.popitem()
+    if not nf.state.fitted:
+        raise ValueError("nf is not fitted. Call nf.fit first.")
+    name = next(iter(ours)) if name is None and len(ours) == 1 else name
     checks.one_of(ours, model=name)
-    return str(name), ours[str(name)]
+    return str(name), getattr(ours[str(name)], "model", ours[str(name)])
 
 
 def _check_size(size: EncoderSize, tokens: int, chosen: int, joint_series: int) -> None:
@@ -198,21 +181,14 @@ def _check_size(size: EncoderSize, tokens: int, chosen: int, joint_series: int) 
         )
 
 
-def _steps_back(
-    cutoffs: Sequence[Any], times: Any, lengths: np.ndarray, ids: pd.Index, needed: np.ndarray
-) -> np.ndarray:
+def _steps_back(table: Table, cutoffs: Sequence[Any], needed: np.ndarray, h: int) -> np.ndarray:
     """How many rows lie after each cutoff (rows of the result) in each series (columns)."""
-    cutoffs = checks.column_list("cutoffs", cutoffs)
-    if not cutoffs:
-        raise ValueError("cutoffs is empty. Give times, or a number.")
-    times, ends = _pandas(times), np.cumsum(lengths)
-    back = np.full((len(cutoffs), len(ids)), -1)
-    for steps, cutoff in zip(back, cutoffs, strict=True):
-        rows = np.flatnonzero(times == cutoff)
-        series = np.searchsorted(ends, rows, side="right")
-        steps[series] = ends[series] - 1 - rows
-        if len(absent := needed[steps[needed] < 0]):
+    rows = rows_after(table, cutoffs).T
+    back = table.lengths - h - rows
+    for cutoff, outside in enumerate(((rows < 1) | (back < 0))[:, needed]):
+        if outside.any():
             raise ValueError(
-                f"cutoffs has {cutoff!r}, which is not a time of {ids[absent][:5].tolist()}."
+                f"cutoffs has {sorted(set(cutoffs))[cutoff]!r}, which is not a time of "
+                f"{table.named(needed[outside])}."
             )
     return back

@@ -211,7 +211,9 @@ class AutoModel(HostAuto):
             if self.backend == "ray":
                 raise ValueError("A search on a Spark frame needs backend='optuna'.")
         elif self.MULTIVARIATE:
-            requirements.check_joint_series(len(dataset), self.example.get("n_series"))
+            requirements.check_joint_series(
+                len(table) if table else dataset.n_groups, self.example.get("n_series")
+            )
         if table:
             lists = self.hist_exog_list, self.futr_exog_list, self.stat_exog_list
             requirements.check_columns(table, *lists)

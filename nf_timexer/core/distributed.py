@@ -1,0 +1,145 @@
+"""Fits and forecasts on data that is not in memory: parquet directories, and Spark frames."""
+
+from collections.abc import Callable
+from copy import copy
+from dataclasses import replace
+from functools import partial, reduce
+from operator import or_
+from typing import Any
+
+import numpy as np
+import torch
+from neuralforecast import NeuralForecast as Plain
+from neuralforecast.compat import SparkDataFrame
+from neuralforecast.tsdataset import BaseTimeSeriesDataset
+
+from nf_timexer._neuralforecast import spark
+from nf_timexer._neuralforecast.files import ParquetTables
+from nf_timexer.core.built_ins import BuiltIn, as_dataset
+from nf_timexer.core.holder import Holder
+from nf_timexer.core.inputs import reader_for
+from nf_timexer.core.lineup import Lineup
+from nf_timexer.core.members import Vocabularies, inner
+from nf_timexer.core.state import State
+from nf_timexer.data.categories import Vocabulary
+from nf_timexer.frames.history import Reader
+
+
+def is_spark(df: Any) -> bool:
+    return isinstance(df, SparkDataFrame)
+
+
+def refuse_options(state: State, **options: Any) -> None:
+    scalers = state.scalers
+    options |= {
+        "local_scaler_type": scalers.temporal_type,
+        "local_static_scaler_type": scalers.static_type,
+    }
+    if given := [name for name, value in options.items() if value is not None]:
+        raise ValueError(
+            f"{given[0]} needs data that fits in memory. Leave it out: these models scale the data "
+            "themselves, val_size validates, and MQLoss gives intervals."
+        )
+
+
+def fit(
+    lineup: Lineup,
+    state: State,
+    reader: Reader,
+    frames: tuple[Any, Any],
+    val_size: int,
+    cluster: Any,
+) -> State:
+    """`frames` are `df`, which is a Spark frame or a list of directories, and `static_df`."""
+    if is_spark(frames[0]):
+        state = _fit_on_spark(lineup, state, reader, frames, val_size, cluster)
+    else:
+        state = _fit_on_files(lineup, state, ParquetTables(frames[0], reader, frames[1]), val_size)
+    exposure = reduce(or_, (member.exposure for member in lineup), state.exposure)
+    return replace(state, fitted=True, history=None, tested=None, exposure=exposure, conformal=None)
+
+
+def _fit_on_files(lineup: Lineup, state: State, tables: ParquetTables, val_size: int) -> State:
+    vocabularies, longest = state.vocabularies, 0
+    if any(isinstance(member, BuiltIn) for member in lineup):
+        for table in tables:
+            vocabularies = lineup.vocabularies(vocabularies, table, val_size)
+            longest = max(longest, int(table.lengths.max()))
+    for member in lineup:
+        if isinstance(member, BuiltIn):
+            member.model = member.model.fit(Streamed(tables, vocabularies, longest), val_size)
+        else:
+            inner(member.model).fit(tables, val_size)
+    return replace(state, vocabularies=vocabularies, ids=tables.ids, partitions=())
+
+
+class Streamed(BaseTimeSeriesDataset):
+    """The directories as built-in models read them: a series at a time, padded on the left."""
+
+    def __init__(self, tables: ParquetTables, vocabularies: Vocabularies, longest: int) -> None:
+        self.tables, self.vocabularies, self.n_groups = tables, vocabularies, tables.n_groups
+        first = as_dataset(tables.read(np.array([0])), vocabularies)
+        super().__init__(first.temporal_cols, longest, tables.min_size, 0, None, first.static_cols)
+
+    def __getitem__(self, series: int) -> dict[str, Any]:
+        item = as_dataset(self.tables.read(np.array([series])), self.vocabularies)[0]
+        padding = self.max_size - item["temporal"].shape[1]
+        return item | {"temporal": torch.nn.functional.pad(item["temporal"], (padding, 0))}
+
+
+def _fit_on_spark(
+    lineup: Lineup,
+    state: State,
+    reader: Reader,
+    frames: tuple[Any, Any],
+    val_size: int,
+    cluster: Any,
+) -> State:
+    if cluster is None:
+        raise ValueError("A fit on a Spark frame needs distributed_config.")
+    for member in lineup:
+        if member.joint:
+            spark.refuse_joint(member.name)
+    partitions = spark.Partitions.write(spark.needed_columns(reader, *frames), reader, cluster)
+    vocabularies = dict(state.vocabularies)
+    # Ours come first, since they check the rows.
+    for member in sorted(lineup, key=lambda member: isinstance(member, BuiltIn)):
+        if not isinstance(member, BuiltIn):
+            member.model.fit(partitions, val_size, distributed_config=cluster)
+            continue
+        alone, (df, static_df) = Plain([member.model], reader.freq), frames
+        columns = [*reader.keys, *member.listed("futr_exog_list"), *member.listed("hist_exog_list")]
+        static = member.listed("stat_exog_list")
+        alone.fit(
+            df.select(*columns, *{"available_mask", "sample_weight"} & set(df.columns)),
+            static_df.select(reader.keys.id, *static) if static else None,
+            val_size,
+            **dict(zip(("id_col", "time_col", "target_col"), reader.keys, strict=True)),
+            distributed_config=replace(
+                cluster, partitions_path=f"{cluster.partitions_path}-built-in"
+            ),
+        )
+        member.model = alone.models[0]
+        for name, numbers in alone.categorical_vocab_.items():
+            vocabularies[name] = Vocabulary(member.cardinalities[name], tuple(numbers))
+    return replace(state, vocabularies=vocabularies, ids=None, partitions=partitions.files)
+
+
+def runs_on_spark(state: State, df: Any) -> bool:
+    return is_spark(df) or (df is None and bool(state.partitions))
+
+
+def forecast(nf: Holder, call: Callable[..., Any], frames: tuple[Any, ...], engine: Any) -> Any:
+    """`call` is a method such as `predict`. Each worker calls it on pandas frames of its series."""
+    (df, static_df, futr_df), state = frames, nf.state
+    reader = reader_for(Lineup(nf.models), state, nf.freq, state.style)
+    if reader.joint:
+        spark.refuse_joint("One of the models")
+    if df is None:
+        if engine is None:
+            raise ValueError("Pass df, or the Spark session as engine to forecast the fitted data.")
+        df = engine.read.parquet(*state.partitions)
+    light = copy(nf)
+    light.state = replace(state, history=None)
+    df = spark.needed_columns(reader, df, static_df)
+    return spark.by_series(partial(call, light), df, futr_df, reader.keys)
