@@ -30,8 +30,8 @@ class Schedule:
 
     def windows(self, table: Table, h: int, val_size: int | None) -> Windows:
         """`val_size` is None if no rows are needed for training."""
-        ways = [self.n_windows not in (None, 1), self.test_size, self.cutoffs]
-        if ways[0] + sum(way is not None for way in ways[1:]) > 1:
+        ways = [None if self.n_windows == 1 else self.n_windows, self.test_size, self.cutoffs]
+        if sum(way is not None for way in ways) > 1:
             raise ValueError("Pass only one of n_windows, test_size and cutoffs.")
         if self.cutoffs is None:
             count = self._count(h)

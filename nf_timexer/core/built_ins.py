@@ -30,13 +30,14 @@ def as_dataset(table: Table, vocabularies: Vocabularies) -> TimeSeriesDataset:
             return values
         return vocabularies[name].encode(name, values, table.categories[name])
 
+    target = table.columns[table.target]
     temporal = {
         name: np.nan_to_num(x)
         if name == WEIGHT
         else carried_forward(numbered(name, x), table.indptr)
-        for name, x in ({table.target: None} | dict(table.columns)).items()
+        for name, x in {table.target: target, **table.columns}.items()
     }
-    temporal[MASK] = ~np.isnan(table.columns[table.target])
+    temporal[MASK] = ~np.isnan(target)
     static = {}
     for name, values in table.static.items():
         known = values[~np.isnan(values)]
@@ -57,11 +58,13 @@ class BuiltIn(Member):
 
     @property
     def gives_quantiles(self) -> bool:
-        return hasattr(self.loss, "update_quantile")
+        return hasattr(self._network.loss, "update_quantile")
 
     @property
     def loss(self) -> Any:
-        return self._network.loss
+        """A copy, since another thread's forecast may change the loss for a moment."""
+        with ONE_AT_A_TIME:
+            return container.duplicate(self._network.loss)
 
     @property
     def exposure(self) -> Exposure:
@@ -128,7 +131,7 @@ class BuiltIn(Member):
         vocabularies: Vocabularies,
         options: Mapping[str, Any],
     ) -> np.ndarray:
-        if self.model.__class__ is not HINT and self.joint and self._network.n_series != len(table):
+        if not isinstance(self.model, HINT) and self.joint and self._network.n_series != len(table):
             raise ValueError(
                 f"{self.name} has n_series={self._network.n_series}, but the data has "
                 f"{len(table)} series."
@@ -152,19 +155,19 @@ class BuiltIn(Member):
         options: Mapping[str, Any],
     ) -> np.ndarray:
         """`series, windows, h, columns`. Windows are laid end to end, to be rolled over."""
-        span = self.input_size + h
+        span, loss = self.input_size + h, self._network.loss
         laid_out = _end_to_end(dataset, rows - self.input_size, span)
 
         def predict(asked: Sequence[float] | None) -> np.ndarray:
             keywords = {"quantiles": asked} if asked else {}
             if isinstance(self.model, HINT):  # it overrules the quantiles that it passes on
-                self.loss.update_quantile(keywords.pop("quantiles", None))
-                self.loss.has_predicted = False
+                loss.update_quantile(keywords.pop("quantiles", None))
+                loss.has_predicted = False
             return self.model.predict(laid_out, step_size=span, h=h, **keywords, **options)
 
-        with ONE_AT_A_TIME, container.unchanged(self.loss):
+        with ONE_AT_A_TIME, container.unchanged(loss):
             self.model.set_test_size(rows.shape[1] * span - self.input_size)
-            if quantiles and isinstance(self.loss, container.IMPLICIT_QUANTILES):
+            if quantiles and isinstance(loss, container.IMPLICIT_QUANTILES):
                 bounds = np.sort(np.hstack([predict([quantile]) for quantile in quantiles]))
                 forecasts = np.hstack([predict([0.5]), bounds])
             else:

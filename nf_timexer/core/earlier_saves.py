@@ -29,7 +29,7 @@ def restore_state(saved: Record, dataset: Any, lineup: Lineup) -> State:
     """Our models are also told the labels of their categories, which they knew only by number."""
     keys = Keys(saved["id_col"], saved["time_col"], saved["target_col"])
     labels = {n: tuple(sorted(v, key=v.get)) for n, v in saved["categorical_vocab_"].items()}
-    vocabularies = {}
+    vocabularies = dict[str, Vocabulary]()
     for member in lineup:
         if isinstance(member, BuiltIn):
             sizes = member.cardinalities

@@ -125,8 +125,8 @@ class NeuralForecast(Holder):
         lineup, state = Lineup(self.models), self._fitted_state()
         grid, frames = Levels.read(None, quantiles).quantiles, (df, static_df, futr_df)
         if distributed.runs_on_spark(state, df):
-            drawing = {"n_paths": n_paths, "quantiles": quantiles, "seed": seed, "method": method}
-            call = partial(NeuralForecast.simulate, **drawing, **data_kwargs)
+            data_kwargs |= {"n_paths": n_paths, "quantiles": grid, "seed": seed, "method": method}
+            call = partial(NeuralForecast.simulate, **data_kwargs)
             return distributed.forecast(self, call, frames, engine)
         outlook = Outlook.read(lineup, state, self.freq, frames, None, data_kwargs)
         paths = {

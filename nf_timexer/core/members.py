@@ -1,12 +1,13 @@
 """One way to fit and forecast, whatever kind of model an object holds."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 from neuralforecast.models import HINT
 from torch import nn
 
+from nf_timexer.core.longer_horizons import widened
 from nf_timexer.core.windows import Windows
 from nf_timexer.data.categories import Vocabulary
 from nf_timexer.data.exposure import Exposure
@@ -15,7 +16,7 @@ from nf_timexer.models.forecaster import Forecaster
 from nf_timexer.search.auto_model import AutoModel
 
 # One of ours, one of NeuralForecast's, an Auto form of either, or HINT.
-Model = nn.Module | HINT
+Model: TypeAlias = nn.Module | HINT
 Vocabularies = Mapping[str, Vocabulary]
 
 
@@ -80,13 +81,31 @@ class Member:
         options: Mapping[str, Any],
     ) -> np.ndarray:
         """`windows, h, columns`: the loss's own, or the point, `quantiles` and any parameters."""
-        cutoffs = windows.cutoffs(table, self.joint)
         if config := options.get("explainer_config"):
             if windows.h > self.model.h:
                 raise ValueError(
                     f"explain covers the model's own horizon, h={self.model.h}; got h={windows.h}."
                 )
+            cutoffs = windows.cutoffs(table, self.joint)
             self.model.explanations = self.model.explain(table, cutoffs, config)
+        values = self._forecast(table, windows, quantiles)
+        has_bounds = self.loss.outputsize_multiplier > 1 or self.loss.is_distribution_output
+        if windows.h > self.model.h and (quantiles or has_bounds):
+            first = int(bool(quantiles) or self.loss.is_distribution_output)  # after the point
+            bounds = values[..., first : first + len(quantiles or self.loss.quantiles)]
+            bounds[:] = widened(
+                bounds,
+                table,
+                windows,
+                self.model.h,
+                lambda w: self._forecast(table, w, [0.5])[..., 1],
+            )
+        return values
+
+    def _forecast(
+        self, table: Table, windows: Windows, quantiles: Sequence[float] | None
+    ) -> np.ndarray:
+        cutoffs = windows.cutoffs(table, self.joint)
         return windows.pick(self.model.forecast(table, cutoffs, quantiles, windows.h), self.joint)
 
 

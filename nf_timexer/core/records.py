@@ -1,6 +1,7 @@
 """An object's state as plain values and arrays, which can be saved without pickle, and back."""
 
 import datetime
+from collections.abc import Callable
 from dataclasses import asdict
 from typing import Any
 
@@ -21,7 +22,7 @@ from nf_timexer.frames.slicing import times_of
 
 Record = dict[str, Any]
 # The arguments of an offset that are not plain values, with the way back from their text.
-FROM_TEXT = {
+FROM_TEXT: dict[str, Callable[[str], Any]] = {
     "holidays": np.datetime64,
     "start": datetime.time.fromisoformat,
     "end": datetime.time.fromisoformat,

@@ -40,7 +40,7 @@ def install() -> None:
         if isinstance(self, NeuralForecast) or not any(map(is_ours, listed)):
             plain_init(self, models, *arguments, **keywords)
         else:
-            self.__class__ = with_front_door(type(self))
+            self.__class__ = with_front_door(self.__class__)
             NeuralForecast.__init__(self, models, *arguments, **keywords)
 
     @wraps(plain_load)

@@ -41,8 +41,8 @@ FORMATS_OF_DIGITS = {
     14: "%Y%m%d%H%M%S",
 }
 
-# Says whether a reading of a column's distinct texts is the one to expect.
-Expected = Callable[[pd.DatetimeIndex], bool]
+# Scores a reading of a column's distinct texts by how well it meets what is expected.
+Expected = Callable[[pd.DatetimeIndex], int]
 
 
 def read_times(column: pd.Series, step: Any, expected: Expected | None = None) -> pd.Index:
@@ -145,7 +145,8 @@ def _only_reading(
         return regularity(dates.sort_values(), anchored(step, dates)) >= 0
 
     if len(complete) > 1:
-        complete = list(filter(expected or fits, complete)) or complete
+        scores = list(map(expected or fits, complete))
+        complete = [x for x, score in zip(complete, scores, strict=True) if score == max(scores)]
     if (differ := complete[0] != complete[-1]).any():
         raise ValueError(
             f"In time column {column.name!r}, {texts[differ][0]!r} could have its day or its month "

@@ -22,11 +22,11 @@ def read_further(table: Table, cells: Cells, keys: Keys, name: str, argument: st
     numbers = frozenset(table.columns.keys() - table.categories.keys())
     kinds = Kinds(table.categories, numbers, argument)
 
-    def continues(dates: pd.DatetimeIndex) -> bool:
+    def continues(dates: pd.DatetimeIndex) -> int:
         ends = last_times(table).unique()
-        which, steps = np.divmod(np.arange(3 * len(ends)), 3)
+        which, steps = np.divmod(np.arange(len(dates) * len(ends)), len(dates))
         coming = advance(ends, table.step, which, steps + 1)
-        return bool(in_zone_of(ends, dates, table.step, name).isin(coming).any())
+        return in_zone_of(ends, dates, table.step, name).isin(coming).sum()
 
     rows = Rows.read(cells, keys, table.step, kinds, continues)
     return replace(rows, times=in_zone_of(times_of(table), rows.times, table.step, name))

@@ -24,11 +24,16 @@ def last_times(table: Table) -> pd.Index:
     return times_of(table)[table.indptr[1:] - 1]
 
 
+def count_before(table: Table, flags: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    """How many rows are flagged in each series before its `rows` (`series, windows`)."""
+    starts, flagged = table.indptr[:-1, None], np.flatnonzero(flags)
+    stops = starts + rows.clip(0, table.lengths[:, None])
+    return flagged.searchsorted(stops) - flagged.searchsorted(starts)
+
+
 def observed_before(table: Table, rows: np.ndarray) -> np.ndarray:
-    """How many targets each series has before its `rows` (`series, windows`), counted from 0."""
-    starts, lengths = table.indptr[:-1, None], table.lengths[:, None]
-    rows, gaps = rows.clip(0, lengths), np.flatnonzero(np.isnan(table.columns[table.target]))
-    return rows - gaps.searchsorted(starts + rows) + gaps.searchsorted(starts)
+    gaps = count_before(table, np.isnan(table.columns[table.target]), rows)
+    return rows.clip(0, table.lengths[:, None]) - gaps
 
 
 def selected(table: Table, series: np.ndarray) -> Table:
@@ -74,9 +79,10 @@ def between(table: Table, start: np.ndarray | int, stop: np.ndarray) -> Table:
         np.repeat(np.arange(len(counts)), counts),
         np.repeat(origins, counts) + ranks(counts),
     )
-    numbers = moved(times.values.astype(added.values.dtype, copy=False), 0)
-    numbers[~old] = added.values
     zone = getattr(times, "tz", None)
+    times, added = ((x if zone is None else x.tz_convert(None)).to_numpy() for x in (times, added))
+    numbers = moved(times.astype(added.dtype, copy=False), 0)
+    numbers[~old] = added
     times = pd.Index(numbers, copy=False)
     return replace(
         table,

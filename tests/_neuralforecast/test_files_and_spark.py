@@ -41,8 +41,8 @@ def test_parquet_directories_train_like_a_frame(mode, tmp_path):
         fit(mode.tiny(**NUMERIC), x, static_df=static, val_size=8) for x in (directories, df)
     )
     assert_same(on_disk.predict(df, static, future), in_memory.predict(futr_df=future), 0)
-    with pytest.raises(ValueError, match="List them sorted by id"):
-        fit(mode.tiny(**NUMERIC), directories[::-1], static_df=static)
+    backwards = fit(mode.tiny(**NUMERIC), directories[::-1], static_df=static, val_size=8)
+    assert_same(backwards.predict(df, static, future), in_memory.predict(futr_df=future), 0)
 
 
 def test_data_larger_than_memory_is_read_a_few_series_at_a_time(per_series, tmp_path, monkeypatch):

@@ -115,7 +115,7 @@ def test_forward_takes_the_hosts_own_windows(mode):
     nf = NeuralForecast([mode.tiny(loss=MQLoss(), **COVARIATES)], freq=1)
     expected = nf.cross_validation(df, static)
     model, batch = nf.models[0], host_batch(nf.dataset)
-    model.predict_step_size = 1
+    model.test_size, model.predict_step_size = H, 1
     windows, statics, static_cols, kept, _, columns = model._create_windows(batch, "predict")
     sampled = model._sample_windows(windows, statics, static_cols, columns, kept, kept)
     y, mask, _, _, hist, futr, stat = model._parse_windows(batch, sampled)

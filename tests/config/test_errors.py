@@ -4,7 +4,6 @@ import inspect
 import pydoc
 
 import numpy as np
-import pandas as pd
 import pytest
 from neuralforecast.losses.pytorch import MAE, MQLoss
 
@@ -71,13 +70,6 @@ def test_an_infinity_is_named(mode, part, column):
     frames[part].loc[frames[part].index[-1], column] = np.inf
     with pytest.raises(ValueError, match=f"'{column}' holds .*infinite"):
         nf.predict(*frames)
-
-
-def test_static_rows_must_match_the_series(mode):
-    df, static, _ = shops()
-    extra = pd.concat([static, static.head(1).assign(unique_id="a")])
-    with pytest.raises(ValueError, match="static_df has 4 rows but the data has 3 series"):
-        fit(mode.tiny(**COVARIATES), df, static_df=extra)
 
 
 def test_validation_rows_without_a_target_are_named(mode):

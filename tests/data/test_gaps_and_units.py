@@ -67,7 +67,7 @@ def test_constant_zero_and_empty_series_are_forecast_calmly(mode, scaler_type):
     y = np.stack([np.full(60, 0.1), np.zeros(60), np.full(60, np.nan), 5 + noise(60)])
     df = frame(y, available_mask=1 - np.isnan(y))
     nf = fit(mode.tiny(4, scaler_type=scaler_type), df)
-    with pytest.warns(UserWarning, match=r"Series \[2\].*no observed target"):
+    with pytest.warns(UserWarning, match=r"Series \['s00002'\].*no observed target"):
         forecast = values(nf.predict()).reshape(4, H)
     assert_same(forecast[0], np.float32(0.1), 0)
     assert_same(forecast[1], 0, 0)
@@ -159,9 +159,9 @@ def test_other_ways_to_hold_a_frame_give_the_same_forecast(mode):
         assert_same(nf.predict()[mode.model.__name__].to_numpy()[:, None], expected, 0)
 
 
-def test_detail_lost_to_float32_is_reported(mode):
-    with pytest.warns(UserWarning, match="float32"):
-        fit(mode.tiny(), waves(levels=1e6))
+def test_a_high_level_keeps_its_detail(mode):
+    high, low = (fit(mode.tiny(), waves(levels=level)).predict() for level in (1e8, 0))
+    assert_same(values(high) - 1e8, low, 1e-2)
 
 
 def random_rows(model):

@@ -75,9 +75,8 @@ def test_distributions_widen_and_keep_their_mean(loss):
 def test_implicit_quantiles_widen_too(arguments):
     nf = fit(TIMEXER.small(loss=host.IQLoss(), **arguments), counts(3, 150, 0))
     past, future = split(counts(1000, 40, 1))
-    # The host answers with the 5% and 95% quantiles (docs/host-limits.md).
     low, high = values(nf.predict(past, quantiles=[0.1, 0.9])).T
-    assert 0.85 < future["y"].between(low, high).mean() < 0.95
+    assert 0.72 < future["y"].between(low, high).mean() < 0.88
     assert nf.models[0].widening > 0
 
 
