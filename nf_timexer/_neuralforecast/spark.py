@@ -1,6 +1,7 @@
 """Spark, where each rank of a fit and each task of a forecast reads some whole series."""
 
 import os
+import pickle
 from collections.abc import Callable
 from contextlib import nullcontext
 from dataclasses import dataclass, replace
@@ -140,12 +141,16 @@ def run(
         first_device(fit.arguments).type == "cuda" or fit.arguments.get("accelerator") == "gpu"
     )
     with _local_rendezvous_addr() if local else nullcontext():
-        state, metrics = TorchDistributor(processes, local, on_gpus).run(_work, fit, module, files)
+        result = TorchDistributor(processes, local, on_gpus).run(_work, fit, module, files)
+    state, metrics = pickle.loads(result)
     module.load_state_dict(state)
     return metrics
 
 
-def _work(fit: Fit, module: TrainingModule, files: Partitions) -> Any:
+def _work(fit: Fit, module: TrainingModule, files: Partitions) -> bytes:
     metrics = fit.run(module, [files.read(int(os.environ["RANK"]))])
+    # Spark has every rank write its result to one file at once, so all must give the same bytes.
+    result = [pickle.dumps((module.state_dict(), metrics))]
+    torch.distributed.broadcast_object_list(result)
     torch.distributed.destroy_process_group()
-    return module.state_dict(), metrics
+    return result[0]

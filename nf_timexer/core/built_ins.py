@@ -1,6 +1,5 @@
 """NeuralForecast's own models beside ours: they get filled gaps, a mask and numbers for labels."""
 
-import threading
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
@@ -11,7 +10,7 @@ from neuralforecast.models import HINT
 from neuralforecast.tsdataset import TimeSeriesDataset
 
 from nf_timexer._neuralforecast import container
-from nf_timexer.core.members import Member, Model, Vocabularies, inner
+from nf_timexer.core.members import ONE_AT_A_TIME, Member, Model, Vocabularies, inner
 from nf_timexer.core.windows import Windows
 from nf_timexer.data.exposure import Exposure
 from nf_timexer.data.table import MASK, WEIGHT, Table
@@ -20,8 +19,6 @@ from nf_timexer.frames.slicing import observed_before, selected
 
 # Windows are copied for a forecast, this many values at a time (128 MB).
 VALUES_AT_ONCE = 2**25
-# These models keep the state of a forecast in their attributes.
-ONE_AT_A_TIME = threading.RLock()
 
 
 def as_dataset(table: Table, vocabularies: Vocabularies) -> TimeSeriesDataset:

@@ -32,7 +32,7 @@ class Holder(Container):
         if len(horizons := {model.h for model in models}) > 1:
             raise ValueError(f"All models must have the same h, but they have {sorted(horizons)}.")
         super().__init__(models, freq, local_scaler_type, local_static_scaler_type)
-        self.models: list[Model] = list(self.models)
+        self.models: list[Any] = list(self.models)
         self.state = State(Scalers(local_scaler_type, local_static_scaler_type))
         self.was_loaded = False
 

@@ -1,6 +1,8 @@
 """One way to fit and forecast, whatever kind of model an object holds."""
 
+import threading
 from collections.abc import Mapping, Sequence
+from contextlib import nullcontext
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -18,6 +20,9 @@ from nf_timexer.search.auto_model import AutoModel
 # One of ours, one of NeuralForecast's, an Auto form of either, or HINT.
 Model: TypeAlias = nn.Module | HINT
 Vocabularies = Mapping[str, Vocabulary]
+
+# For forecasts that seed the global random generator, or keep their state in the model.
+ONE_AT_A_TIME = threading.RLock()
 
 
 def inner(model: Model) -> Any:
@@ -106,7 +111,9 @@ class Member:
         self, table: Table, windows: Windows, quantiles: Sequence[float] | None
     ) -> np.ndarray:
         cutoffs = windows.cutoffs(table, self.joint)
-        return windows.pick(self.model.forecast(table, cutoffs, quantiles, windows.h), self.joint)
+        with ONE_AT_A_TIME if self.loss.is_distribution_output else nullcontext():
+            values = self.model.forecast(table, cutoffs, quantiles, windows.h)
+        return windows.pick(values, self.joint)
 
 
 class Reconciled(Member):

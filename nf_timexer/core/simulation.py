@@ -1,13 +1,12 @@
 """`simulate`: sample paths through each model's quantiles."""
 
 from collections.abc import Sequence
-from types import SimpleNamespace
 
 import numpy as np
-import torch
 from neuralforecast.utils import DEFAULT_QUANTILE_GRID, sample_from_quantiles
 
 from nf_timexer._neuralforecast.container import FIXED_QUANTILES
+from nf_timexer._neuralforecast.datasets import target_dataset
 from nf_timexer.core.forecasting import Forecasts, has_point_loss
 from nf_timexer.core.members import Member
 
@@ -32,7 +31,5 @@ def sample_paths(
             f"{member.name} has the point loss {type(member.loss).__name__}. To simulate, pass "
             "prediction_intervals to fit, or train with MQLoss."
         )
-    # The correlation between steps is read off the observed targets.
-    target = torch.tensor(table.columns[table.target])[:, None]
-    history = SimpleNamespace(temporal=target, y_idx=0, indptr=table.indptr, n_groups=len(table))
-    return sample_from_quantiles(grid, values, history, count, seed, method).swapaxes(0, 1)
+    history = target_dataset(table)
+    return sample_from_quantiles(grid, np.ascontiguousarray(values), history, count, seed, method).swapaxes(0, 1)

@@ -95,6 +95,21 @@ assert len(nf.models[0].train_trajectories) == 100
 forecast = nf.predict(spark.createDataFrame(df)).toPandas().sort_values(["unique_id", "ds"])
 assert_same(forecast["TimeXer-median"].to_numpy(), local.predict()["TimeXer-median"], 0.05)
 assert_same(nf.models[0].statistics[0].numpy(), df.loc[df["ds"] < 92, ["y", "x"]].mean().to_numpy())
+assert nf.models[0].exposure == local.models[0].exposure
+assert nf.predict(engine=spark).count() == 4 * H
+
+# Raw dated frames, with text and gaps, are repaired on the workers.
+from tests.core.helpers import LISTS, dated_shops, fitted
+frames = list(dated_shops())
+frames[0] = frames[0].drop(index=[37, 70])
+nf = fitted(MODES[0].tiny(**LISTS), *frames[:2])
+forecast = nf.predict(*map(spark.createDataFrame, frames)).toPandas()
+assert_same(forecast.sort_values(["unique_id", "ds"]), nf.predict(*frames))
+try:
+    twice = pd.concat([frames[0], frames[0][:1]])
+    nf.fit(*map(spark.createDataFrame, [twice, frames[1]]), **where)
+except ValueError as error:
+    print("REFUSED", error)
 print("DONE")
 """
 
@@ -104,3 +119,4 @@ def test_spark_trains_from_the_given_weights_and_refuses_joint_models(tmp_path):
     printed = run_python(SPARK, tmp_path, forked=False)
     assert_ranks_agree(tmp_path / "spark")
     assert "REFUSED Gateformer is a joint model" in printed and "DONE" in printed
+    assert "REFUSED Duplicate times: 's00000' at 2021-01-01" in printed

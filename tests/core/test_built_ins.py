@@ -34,7 +34,7 @@ from neuralforecast.utils import PredictionIntervals
 def results(folder):
     y = np.random.default_rng(0).normal(size=80)
     df = pd.DataFrame({"unique_id": np.repeat(["a", "b"], 40), "ds": range(80), "y": y}).drop(30)
-    model = NHITS(4, 8, mlp_units=3 * [[8, 8]], max_steps=3, logger=False, enable_progress_bar=False)
+    model = NHITS(4, 8, mlp_units=3 * [[8, 8]], max_steps=3, logger=False)
     nf = NeuralForecast([model], 1, local_scaler_type="standard")
     nf.fit(df, prediction_intervals=PredictionIntervals())
     nf.save(folder)

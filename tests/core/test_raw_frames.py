@@ -138,7 +138,7 @@ def test_static_values_come_from_static_df_or_df_or_the_fit():
 
 
 def test_a_new_category_is_unknown_and_leaves_the_others_their_numbers():
-    df, static, future = dated_shops()
+    future = dated_shops()[2]
     nf = shop_model()
     expected = nf.predict(futr_df=future)
     with pytest.warns(UserWarning, match=r"not trained on: \['a new day'\]"):
