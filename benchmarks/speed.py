@@ -31,6 +31,10 @@ def generated(series, rows, covariates=0):
     )
 
 
+def hourly(df):
+    return df.assign(ds=pd.Timestamp("2020-01-01") + pd.to_timedelta(df["ds"], "h"))
+
+
 def names(covariates):
     return [f"x{i}" for i in range(covariates)]
 
@@ -90,7 +94,7 @@ def pair(family, width, series, steps):
             | size
             | {"input_size": 168, "n_series": series, "patch_len": 24, "d_ff": 4 * width}
         )
-        return TimeXer(**settings), builtin.TimeXer(**settings)
+        return TimeXer(linear_share=0, **settings), builtin.TimeXer(**settings)
     if family == "PatchTST":
         settings = (
             shared
@@ -103,7 +107,7 @@ def pair(family, width, series, steps):
                 "linear_hidden_size": 2 * width,
             }
         )
-        return PatchTSTx(**settings), builtin.PatchTST(**settings)
+        return PatchTSTx(linear_share=0, **settings), builtin.PatchTST(**settings)
     plain = PlainGateformer(H, 96, 8, width, size["n_heads"], 4 * width, 2, 0.1)
     settings = shared | {"input_size": 96, "n_series": series}
     return Gateformer(patch_len=8, d_ff=4 * width, **settings | size), StockLoop(
@@ -121,27 +125,32 @@ def step(_, family, width, series):
 
 
 def inference(_, work, series, family, width):
-    """The whole call, and the part of it that the host spends in the model."""
-    df = generated(series, 10_000 // series + 500 if work == "backtest" else 2000)
-    forecasters = [NeuralForecast([model], freq=1) for model in pair(family, width, 1, 1)]
+    """The whole call, and the part of it that is spent in the model.
+
+    The built-in is alone in its object, so it runs in NeuralForecast's own class.
+    """
+    rows = 10_000 // series + 500 if work == "backtest" else 2000 if series == 1 else 400
+    df = hourly(generated(series, rows))
+    forecasters = [NeuralForecast([model], freq="h") for model in pair(family, width, 1, 1)]
 
     def milliseconds(nf):
         model, inside = nf.models[0], []
+        method = "forecast" if nf is forecasters[0] else "predict"
 
-        def predict(*arguments, **keywords):
+        def clocked(*arguments, **keywords):
             start = time.perf_counter()
-            forecasts = type(model).predict(model, *arguments, **keywords)
+            forecasts = getattr(type(model), method)(model, *arguments, **keywords)
             inside.append(time.perf_counter() - start)
             return forecasts
 
         backtest = partial(nf.cross_validation, df, n_windows=10_000 // series, use_fitted=True)
-        with patch.object(model, "predict", predict):
+        with patch.object(model, method, clocked):
             return 1000 * timed(backtest if work == "backtest" else nf.predict), 1000 * sum(inside)
 
     for nf in forecasters:
         nf.fit(df)
         nf.predict()
-    rounds = [list(map(milliseconds, forecasters)) for _ in range(2 if work == "backtest" else 30)]
+    rounds = [list(map(milliseconds, forecasters)) for _ in range(30 if len(df) == 2000 else 2)]
     (ours, in_ours), (peer, in_peer) = np.min(rounds, 0)
     return {"ours_ms": ours, "peer_ms": peer, "in_our_model_ms": in_ours, "in_peer_ms": in_peer}
 
@@ -194,8 +203,7 @@ def wide(_, model, series):
 
 def tools(_, rows):
     series = max(1, rows // 2000)
-    df = generated(series, rows // series, 2)
-    df["ds"] = pd.Timestamp("2020-01-01") + pd.to_timedelta(df["ds"], "h")
+    df = hourly(generated(series, rows // series, 2)).astype({"unique_id": str, "y": float})
     messy = df.sample(frac=0.99, random_state=0)
     nf = NeuralForecast([TimeXer(H, hist_exog_list=names(2), max_steps=100, **QUIET)], freq="h")
     with tempfile.TemporaryDirectory() as folder:
@@ -210,7 +218,13 @@ def tools(_, rows):
             "save": lambda: nf.save(folder, overwrite=True),
             "load": lambda: NeuralForecast.load(folder),
         }
-        return {name: timed(call) for name, call in work.items()}
+        seconds = {name: timed(call) for name, call in work.items()}
+    # All that a default fit does besides training: reading, checking and copying.
+    default = NeuralForecast([TimeXer(H, hist_exog_list=names(2), **QUIET)], freq="h")
+    with patch.object(TimeXer, "fit"):
+        checks = timed(lambda: NeuralForecast(default.models, freq="h").fit(df))
+    whole = timed(lambda: default.fit(df))
+    return seconds | {"default fit": whole, "checks, % of it": 100 * checks / whole}
 
 
 def _table(about, rows, measure):
@@ -235,6 +249,7 @@ TABLES = {
             *grid(work=["predict", "backtest"], series=[1], family=["TimeXer"], width=[64, 256]),
             *grid(work=["predict", "backtest"], series=[1], family=["PatchTST"], width=[16, 64]),
             *grid(work=["backtest"], series=[500], family=["PatchTST"], width=[16, 64]),
+            *grid(work=["predict"], series=[20_000], family=["PatchTST"], width=[16, 64]),
         ],
         inference,
     ),

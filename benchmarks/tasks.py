@@ -9,8 +9,12 @@ from neuralforecast import NeuralForecast
 from neuralforecast.tsdataset import TimeSeriesDataset
 from numpy.lib.stride_tricks import sliding_window_view
 
+import nf_timexer
 from benchmarks.harness import timed
 from nf_timexer import datasets, prepare_frame
+from nf_timexer.core.inputs import reader_for
+from nf_timexer.core.lineup import Lineup
+from nf_timexer.frames.history import own
 
 SMALL_FILES = {"Illness": "national_illness.csv", "Exchange": "exchange_rate.csv"}
 
@@ -82,16 +86,22 @@ class Task:
             if part == "validation"
             else (self.train + self.validation, self.length)
         )
-        df, model = nf._encode_categoricals(self.until(end)), nf.models[0]
-        static = None if self.static is None else nf._encode_categoricals(self.static)
-        # Straight from the model: the host's frame would have 150 million rows for Weather.
+        df, model = self.until(end), nf.models[0]
+        # Straight from the model: a backtest's frame would have 150 million rows for Weather.
         model.set_test_size(end - start)
-        forecasts = model.predict(TimeSeriesDataset.from_df(df, static)[0])
+        forecasts = model.predict(self._as_read_by(nf, df))
         df = df[df["ds"] >= start].sort_values(["unique_id", "ds"])
         y = df["y"].where(df.get("available_mask", 1) * np.ones(len(df)) > 0).to_numpy(np.float32)
         actual = sliding_window_view(y.reshape(self.series, end - start), model.h, axis=1)
         assert len(forecasts) == self.series * (end - start - model.h + 1) * model.h
         return forecasts.reshape(*actual.shape, -1), actual
+
+    def _as_read_by(self, nf, df):
+        if isinstance(nf, nf_timexer.NeuralForecast):
+            reader = reader_for(Lineup(nf.models), nf.state, nf.freq, nf.state.style)
+            return own(reader.history(df, self.static))
+        static = None if self.static is None else nf._encode_categoricals(self.static)
+        return TimeSeriesDataset.from_df(nf._encode_categoricals(df), static)[0]
 
     def errors(self, nf, part):
         forecasts, actual = self.forecasts(nf, part)

@@ -21,10 +21,11 @@ from nf_timexer.config.settings import Config
 from nf_timexer.data.summary import Split, Summary
 from nf_timexer.data.table import Table
 from nf_timexer.frames.history import Reader, own
-from nf_timexer.frames.reading import Keys
 from nf_timexer.training.devices import first_device
 from nf_timexer.training.fit import Fit
 from nf_timexer.training.module import TrainingModule
+
+IS_FUTURE = "nf_timexer_is_future"
 
 
 @dataclass(frozen=True)
@@ -69,27 +70,29 @@ def _check_is_spark(name: str, frame: Any) -> None:
         raise TypeError(f"{name} must be a Spark frame, as df is; got {type(frame).__name__}.")
 
 
-def by_series(call: Callable[..., pd.DataFrame], df: Any, futr_df: Any, keys: Keys) -> Any:
+def by_series(call: Callable[..., pd.DataFrame], df: Any, futr_df: Any, reader: Reader) -> Any:
     """The Spark frame of what `call(df, futr_df=...)` gives for pandas frames of whole series."""
     from pyspark.sql import functions, types
 
-    has_future = futr_df is not None
-    futr_df = futr_df if has_future else df.limit(0)
-    _check_is_spark("futr_df", futr_df)
+    keys, columns = reader.keys, df.columns
+    rows = df.withColumn(IS_FUTURE, functions.lit(False))
+    if futr_df is not None:
+        _check_is_spark("futr_df", futr_df)
+        futr_df = futr_df.select(*reader.columns_among(futr_df.columns))
+        rows = rows.unionByName(futr_df.withColumn(IS_FUTURE, functions.lit(True)), True)
 
-    def run(history: pd.DataFrame, future: pd.DataFrame) -> pd.DataFrame:
-        if history.empty:
+    def run(rows: pd.DataFrame) -> pd.DataFrame:
+        later = rows[IS_FUTURE]
+        if later.all():
             return pd.DataFrame()
-        return call(history, futr_df=future if has_future else None)
+        return call(rows.loc[~later, columns], futr_df=rows[later] if later.any() else None)
 
     # One series on the driver gives the columns, and shows a mistake without a Java trace.
     first = functions.col(keys.id) == df.select(keys.id).first()[0]
-    sample = run(*(frame.where(first).toPandas() for frame in (df, futr_df)))
-    schema = df.sparkSession.createDataFrame(sample).schema
-    group = functions.pmod(
-        functions.hash(functions.col(keys.id).cast("string")), max(df.rdd.getNumPartitions(), 1)
-    )
-    result = df.groupBy(group).cogroup(futr_df.groupBy(group)).applyInPandas(run, schema)
+    history, future = (x and x.where(first).toPandas() for x in (df, futr_df))
+    schema = df.sparkSession.createDataFrame(call(history, futr_df=future)).schema
+    group = functions.pmod(functions.hash(keys.id), max(df.rdd.getNumPartitions(), 1))
+    result = rows.groupBy(group).applyInPandas(run, schema)
     if isinstance(df.schema[keys.time].dataType, types.DateType):
         result = result.withColumn(keys.time, result[keys.time].cast("date"))
     return result

@@ -142,4 +142,4 @@ def forecast(nf: Holder, call: Callable[..., Any], frames: tuple[Any, ...], engi
     light = copy(nf)
     light.state = replace(state, history=None)
     df = spark.needed_columns(reader, df, static_df)
-    return spark.by_series(partial(call, light), df, futr_df, reader.keys)
+    return spark.by_series(partial(call, light), df, futr_df, reader)

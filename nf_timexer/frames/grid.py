@@ -33,21 +33,28 @@ def on_grid(rows: Rows, target: str, step: Any, freq: Any) -> Table:
         apart[indptr[1:-1] - 1] = unit
         return apart
 
-    apart, order, times, columns = distances(ticks), None, rows.times, dict(rows.columns)
+    apart, order = distances(ticks), None
     if (rows.series[1:] < rows.series[:-1]).any() or (apart < 0).any():
-        order = _sorted(rows.series, ticks)
-        apart = distances(ticks[order])
-    if order is not None or (apart != unit).any():
+        # Most frames have each series' rows in order, and that sort is much the quicker.
+        order = np.argsort(rows.series.astype(np.min_scalar_type(len(counts))), kind="stable")
+        if ((apart := distances(ticks[order])) < 0).any():
+            order = _sorted(rows.series, ticks)
+            apart = distances(ticks[order])
+    if (apart != unit).any():
         order = np.arange(len(rows)) if order is None else order
         _check_distances(rows, order, apart, unit, freq)
         placed = np.append(0, np.cumsum(apart // unit))
         firsts, indptr = ticks[order[indptr[:-1]]], np.append(placed[indptr[:-1]], placed[-1] + 1)
         times = to_times(np.repeat(firsts, np.diff(indptr)) + unit * ranks(np.diff(indptr)))
+        columns = {n: np.full(indptr[-1], np.nan, x.dtype) for n, x in rows.columns.items()}
         for name, values in rows.columns.items():
-            columns[name] = np.full(indptr[-1], np.nan, values.dtype)
             columns[name][placed] = values[order]
-    known = {"categories": rows.categories, "independent": rows.independent}
-    return Table(indptr, target, columns, {}, **known, ids=rows.ids, times=times, step=step)  # type: ignore[arg-type]
+    else:
+        kept = slice(None) if order is None else order
+        times, columns = rows.times[kept], {name: x[kept] for name, x in rows.columns.items()}
+    return Table(
+        indptr, target, columns, {}, rows.categories, rows.independent, rows.ids, times, step
+    )
 
 
 def _sorted(series: np.ndarray, ticks: np.ndarray) -> np.ndarray:

@@ -92,19 +92,19 @@ tuned = TimeXer.from_pretrained(
 tuned.predictor.plan = replace(tuned.plan, statistics=((0, 0), (0, 0)))
 nf = fit(tuned, spark.createDataFrame(df), val_size=8, **where)
 assert len(nf.models[0].train_trajectories) == 100
-forecast = nf.predict(spark.createDataFrame(df)).toPandas().sort_values(["unique_id", "ds"])
+forecast = nf.predict(engine=spark).toPandas().sort_values(["unique_id", "ds"])
 assert_same(forecast["TimeXer-median"].to_numpy(), local.predict()["TimeXer-median"], 0.05)
 assert_same(nf.models[0].statistics[0].numpy(), df.loc[df["ds"] < 92, ["y", "x"]].mean().to_numpy())
 assert nf.models[0].exposure == local.models[0].exposure
-assert nf.predict(engine=spark).count() == 4 * H
 
 # Raw dated frames, with text and gaps, are repaired on the workers.
 from tests.core.helpers import LISTS, dated_shops, fitted
 frames = list(dated_shops())
 frames[0] = frames[0].drop(index=[37, 70])
 nf = fitted(MODES[0].tiny(**LISTS), *frames[:2])
-forecast = nf.predict(*map(spark.createDataFrame, frames)).toPandas()
-assert_same(forecast.sort_values(["unique_id", "ds"]), nf.predict(*frames))
+forecast = nf.predict(*map(spark.createDataFrame, frames))
+assert forecast.count() == 3 * H
+assert_same(forecast.toPandas().sort_values(["unique_id", "ds"]), nf.predict(*frames))
 try:
     twice = pd.concat([frames[0], frames[0][:1]])
     nf.fit(*map(spark.createDataFrame, [twice, frames[1]]), **where)
