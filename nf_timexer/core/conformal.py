@@ -1,6 +1,5 @@
 """Conformal intervals: each series' absolute errors in a backtest, kept by id."""
 
-import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
@@ -8,7 +7,7 @@ import numpy as np
 import pandas as pd
 from neuralforecast.utils import PredictionIntervals
 
-from nf_timexer.core.windows import Columns, Windows
+from nf_timexer.core.windows import Columns, Windows, mean_by_series
 from nf_timexer.data.table import Table
 from nf_timexer.frames.columns import ranks
 from nf_timexer.frames.slicing import ids_of
@@ -66,12 +65,12 @@ class Conformal:
         missing = np.isnan(scores)
         if not missing.any():
             return scores
-        with warnings.catch_warnings(action="ignore"), np.errstate(all="ignore"):  # empty means
-            sizes = np.nanmean(known, (1, 2))
+        with np.errstate(all="ignore"):
+            sizes = mean_by_series(known)
             relative = known / sizes[:, None, None]
             ratio = sizes / self.spreads
-            usual = np.nan_to_num(np.median(ratio[np.isfinite(ratio)]), nan=1)
-            own = np.nanmean(scores, (1, 2))
+            usual = np.median(ratio[np.isfinite(ratio)]) if np.isfinite(ratio).any() else 1
+            own = mean_by_series(scores)
             # Evenly spread over the others' scores, so that filling favours no size of error.
             shares = np.nan_to_num((missing.cumsum(1) - 0.5) / missing.sum(1, keepdims=True))
         own = np.where(np.isnan(own), usual * spreads(table, windows.rows[:, 0]), own)

@@ -36,6 +36,9 @@ def restore_state(saved: Record, dataset: Any, lineup: Lineup) -> State:
             vocabularies |= {n: Vocabulary(sizes.get(n, len(v)), v) for n, v in labels.items()}
         else:
             member.model.name_categories(labels)
+            read = {name for argument in COVARIATE_LISTS for name in member.listed(argument)}
+            for name in (read & labels.keys()) - set(member.listed("cat_exog_list")):
+                vocabularies[f"{member.name}/{name}"] = Vocabulary(len(labels[name]), labels[name])
     listed = {name for argument in COVARIATE_LISTS for name in lineup.listed(argument)}
     types = saved["local_scaler_type"], saved["local_static_scaler_type"]
     state = State(
@@ -90,7 +93,7 @@ def _table(
         saved["target_col"],
         rows.columns,
         static,
-        labels,
+        {name: known for name, known in labels.items() if name in (*rows.columns, *static)},
         rows.independent,
         ids,
         times,

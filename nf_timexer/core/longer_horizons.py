@@ -4,12 +4,11 @@ There the model reads its own median as history, so its quantiles know nothing o
 error. How much that adds is measured on each series' last rows before the first cutoff.
 """
 
-import warnings
 from collections.abc import Callable
 
 import numpy as np
 
-from nf_timexer.core.windows import Windows
+from nf_timexer.core.windows import Windows, mean_by_series
 from nf_timexer.data.table import Table
 from nf_timexer.frames.slicing import count_before
 
@@ -45,7 +44,7 @@ def _growth(
     if earlier.wanted.any():
         actual = table.columns[table.target][earlier.horizons(table)]
         errors[earlier.wanted] = np.abs(median_of(earlier) - actual)
-    with warnings.catch_warnings(action="ignore"):  # of series without an earlier window
-        sizes = np.stack([np.nanmean(errors[..., blocks == b], (1, 2)) for b in np.unique(blocks)])
+    with np.errstate(all="ignore"):
+        sizes = np.stack([mean_by_series(errors[..., blocks == b]) for b in np.unique(blocks)])
         growth = (sizes / sizes[0]).T[:, blocks] ** 2
     return np.where(np.isfinite(growth), growth, blocks + 1)  # or as in a random walk

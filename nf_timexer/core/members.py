@@ -3,6 +3,7 @@
 import threading
 from collections.abc import Mapping, Sequence
 from contextlib import nullcontext
+from dataclasses import replace
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -75,7 +76,18 @@ class Member:
         """Refuse, before any model trains, what this one could not do."""
 
     def fit(self, table: Table, val_size: int, vocabularies: Vocabularies) -> None:
-        inner(self.model).fit(table, val_size=val_size)
+        inner(self.model).fit(self._as_trained(table, vocabularies), val_size=val_size)
+
+    def _as_trained(self, table: Table, vocabularies: Vocabularies) -> Table:
+        """Up to release 0.5, a model read the numbers of categories that only another declared."""
+        for name, labels in table.categories.items():
+            if vocabulary := vocabularies.get(f"{self.name}/{name}"):
+                part = "static" if name in table.static else "columns"
+                values = getattr(table, part)
+                numbered = {part: {**values, name: vocabulary.encode(name, values[name], labels)}}
+                others = {n: x for n, x in table.categories.items() if n != name}
+                table = replace(table, **numbered, categories=others)  # type: ignore[arg-type]
+        return table
 
     def forecast(
         self,
@@ -86,6 +98,7 @@ class Member:
         options: Mapping[str, Any],
     ) -> np.ndarray:
         """`windows, h, columns`: the loss's own, or the point, `quantiles` and any parameters."""
+        table = self._as_trained(table, vocabularies)
         if config := options.get("explainer_config"):
             if windows.h > self.model.h:
                 raise ValueError(

@@ -32,4 +32,6 @@ def sample_paths(
             "prediction_intervals to fit, or train with MQLoss."
         )
     history = target_dataset(table)
-    return sample_from_quantiles(grid, np.ascontiguousarray(values), history, count, seed, method).swapaxes(0, 1)
+    return sample_from_quantiles(
+        grid, np.ascontiguousarray(values), history, count, seed, method
+    ).swapaxes(0, 1)

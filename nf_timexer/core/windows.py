@@ -108,3 +108,9 @@ class Windows:
                 style.keys.target: actual[kept],
             }
         )
+
+
+def mean_by_series(values: np.ndarray) -> np.ndarray:
+    """Over the known values of `series, windows, h`. It is NaN for a series that has none."""
+    counts = np.isfinite(values).sum((1, 2))
+    return np.nansum(values, (1, 2)) / np.where(counts, counts, np.nan)

@@ -1,6 +1,7 @@
 """Reads single columns as ids, numbers or categories. Each error names the column and the row."""
 
 from collections.abc import Callable, Sequence
+from unicodedata import normalize
 
 import numpy as np
 import pandas as pd
@@ -14,6 +15,7 @@ Describe = Callable[[np.ndarray], str]
 
 # Such as 1,5 and $1,200.00 and (12) and 15% and 3.5 kg.
 LIKE_A_NUMBER = r"[\W_]*\d[\d\s.,'’]*(?:[eE][+-]?\d+)?(?:\s+[A-Za-z]{1,3})?[\W_]*"  # noqa: RUF001
+MINUS = "\N{MINUS SIGN}"
 # Within this many rows, changes under this share of the level are too fine for float32.
 STRETCH, FINE = 64, 1e-4
 
@@ -77,7 +79,10 @@ def as_numbers(column: pd.Series, describe: Describe, fix: str = "") -> np.ndarr
         is_numpy = isinstance(column.dtype, np.dtype)
         return column.to_numpy(dtype) if is_numpy else column.to_numpy(dtype, na_value=np.nan)
     codes, distinct = _distinct(column)
-    numbers = pd.to_numeric(distinct, errors="coerce").to_numpy(np.float64, na_value=np.nan)
+    typed = distinct.map(
+        lambda x: normalize("NFKC", x).replace(MINUS, "-") if isinstance(x, str) else x
+    )
+    numbers = pd.to_numeric(typed, errors="coerce").to_numpy(np.float64, na_value=np.nan)
     if len(words := np.flatnonzero(np.isnan(numbers) & (distinct != ""))):
         word = distinct[words[0]]
         commas = " (read_csv takes decimal=',' and thousands=',')" * ("," in str(word))

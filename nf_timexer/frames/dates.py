@@ -135,7 +135,10 @@ def _only_reading(
     if not complete:
         unread = texts[min(readings, key=lambda dates: dates.isna().sum()).isna()]
         if types.is_numeric_dtype(column):
-            fix += " For a count of steps, use a freq such as 1."
+            fix = (
+                "For a count of steps, use a freq such as 1. For a spreadsheet's day numbers, use "
+                "pd.to_datetime(..., unit='D', origin='1899-12-30')."
+            )
         raise ValueError(
             f"Time column {column.name!r} holds {unread[0]!r}, which cannot be read as a date"
             f"{f' like {texts[0]!r}' * (unread[0] != texts[0])}. {fix}"

@@ -51,12 +51,12 @@ class Reader:
     def _arguments(self, names: tuple[str, ...]) -> dict[str, str]:
         return {n: "futr_exog_list" if n in self.future else "hist_exog_list" for n in names}
 
-    def _cells(self, frame: Any, name: str, observed: bool) -> Cells:
+    def _cells(self, frame: Any, name: str, observed: bool, table: Table | None = None) -> Cells:
         covariates = self.temporal if observed else self.future
         required, marks = self._arguments(covariates), [f"{n}{MISSING_SUFFIX}" for n in covariates]
         if observed:
             required, marks = {self.keys.target: "", **required}, [*marks, MASK, WEIGHT]
-        return read_cells(frame, name, self.keys[:2], required, marks)
+        return read_cells(frame, name, self.keys[:2], required, marks, table and table.ids)
 
     def history(self, df: Any, static_df: Any, earlier: Table | None = None) -> Table:
         """The frame on its grid, in full precision. It may share the frame's memory: see `own`.
@@ -87,7 +87,7 @@ class Reader:
 
     def observations(self, table: Table, frame: Any, name: str) -> Rows:
         """The rows of a frame like `df` that continues a table."""
-        cells = self._cells(frame, name, observed=True)
+        cells = self._cells(frame, name, observed=True, table=table)
         rows = merging.read_further(table, cells, self.keys, name, self.kinds.argument)
         rows = rows.with_gaps_as_nan(self.keys.target, self.temporal)
         values = {WEIGHT: np.ones(len(rows)), **rows.columns}
@@ -114,7 +114,7 @@ class Reader:
                     "futr_df; make_future_dataframe gives its ids and times."
                 )
             return None
-        cells = self._cells(futr_df, "futr_df", observed=False)
+        cells = self._cells(futr_df, "futr_df", observed=False, table=table)
         rows = merging.read_further(table, cells, self.keys, "futr_df", self.kinds.argument)
         return rows.with_gaps_as_nan(self.keys.target, self.future)
 

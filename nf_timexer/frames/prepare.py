@@ -117,7 +117,7 @@ def _with_plain_ids(cells: Cells, id_col: str) -> Cells:
 
 def _with_future(table: Table, futr_df: Any, keys: Keys, freq: Any) -> tuple[Table, list[str]]:
     """The table with the rows of `futr_df` that come after it, and the covariates of those."""
-    cells = read_cells(futr_df, "futr_df", keys[:2], {}, None)
+    cells = read_cells(futr_df, "futr_df", keys[:2], {}, None, table.ids)
     cells.pop(keys.target, None)
     if extra := [name for name in cells if name not in (*keys, *table.columns)]:
         raise ValueError(

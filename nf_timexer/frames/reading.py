@@ -33,6 +33,7 @@ def read_cells(
     keys: Sequence[str],
     required: Mapping[str, str],
     optional: Collection[str] | None = (),
+    known: pd.Index | None = None,
 ) -> Cells:
     """Columns of a frame, without its blank rows. The others are never touched.
 
@@ -42,6 +43,7 @@ def read_cells(
         keys: The columns that say what a row is about. One series needs no `unique_id`.
         required: More columns, each with the argument that asks for it.
         optional: Columns to take if they are there, or None for all.
+        known: The series that the frame adds to. It may leave out the id only if there is one.
     """
     if not is_frame(frame):
         raise TypeError(f"{name} must be a pandas or polars DataFrame, got {type(frame).__name__}.")
@@ -49,7 +51,8 @@ def read_cells(
         in_index = [key for key in keys if key in frame.index.names and key not in frame]
         frame = frame.reset_index(in_index) if in_index else frame
     header = list(frame.columns)
-    lacks_id = Keys().id in keys and Keys().id not in map(spelling, header)
+    lone = pd.Index(["series"]) if known is None else known
+    lacks_id = Keys().id in keys and Keys().id not in map(spelling, header) and len(lone) == 1
     keys = [key for key in keys if not (lacks_id and key == Keys().id)]
     for column, argument in {**dict.fromkeys(keys, ""), **required}.items():
         if column not in header:
@@ -68,7 +71,7 @@ def read_cells(
     if not rows:
         raise ValueError(f"{name} has no rows.")
     if lacks_id:
-        cells[Keys().id] = pd.Series(["series"], name=Keys().id).repeat(rows)
+        cells[Keys().id] = pd.Series(lone, name=Keys().id).repeat(rows)
     # What pandas makes of a separator at the end of each line.
     return {c: x for c, x in cells.items() if not (_is_unnamed(c) and x.isna().all())}
 

@@ -6,6 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pandas as pd
+import polars
 import pytest
 import pytorch_lightning as pl
 from fsspec.implementations.local import LocalFileSystem
@@ -13,9 +14,10 @@ from neuralforecast import NeuralForecast
 from neuralforecast.losses.pytorch import DistributionLoss
 from neuralforecast.utils import PredictionIntervals
 
+import nf_timexer
 from nf_timexer.core.folder import Folder
-from tests.core.helpers import PER_SERIES, assert_equal, built_in, dated, fitted, of
-from tests.helpers import waves
+from tests.core.helpers import PER_SERIES, assert_equal, built_in, dated, dated_shops, fitted, of
+from tests.helpers import COVARIATES, assert_same, waves
 
 DF = dated(waves(steps=40))
 
@@ -135,3 +137,25 @@ def test_neuralforecasts_attributes_describe_the_repaired_data():
     assert nf.uids.tolist() == ["s00000", "s00001", "s00002"] and (nf.ds == DF["ds"]).all()
     assert (nf.last_dates == pd.Timestamp("2021-02-09")).all()
     assert nf.dataset.temporal[:, -1].tolist() == [row != 5 for row in range(120)]
+
+
+@pytest.mark.parametrize("library", [pd.DataFrame, polars.from_pandas], ids=["pandas", "polars"])
+def test_what_neuralforecasts_own_class_saved_forecasts_as_before(library, tmp_path):
+    df, static, future = dated_shops()
+    df, future = (library(x.assign(weekday=x["ds"].dt.day_of_week)) for x in (df, future))
+    static = library(static.assign(kind=[5, 7, 5]))
+    freq = "D" if library is pd.DataFrame else "1d"
+    plain = fitted(
+        built_in(**COVARIATES),
+        df,
+        static,
+        freq=freq,
+        scaler="robust",
+        prediction_intervals=PredictionIntervals(),
+    )
+    plain.save(str(tmp_path))
+    loaded = nf_timexer.NeuralForecast.load(tmp_path)
+    expected, got = (nf.predict(futr_df=future, level=[80]) for nf in (plain, loaded))
+    assert type(got) is type(expected) and list(got["ds"]) == list(expected["ds"])
+    assert_same(got["NHITS"].to_numpy(), expected["NHITS"].to_numpy())
+    assert (got["NHITS-hi-80"] > got["NHITS"]).all()

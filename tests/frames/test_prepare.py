@@ -83,6 +83,8 @@ def test_polars_dates_stay_dates():
         lambda df: df.assign(**{"Unnamed: 4": np.nan}),
         lambda df: df.reindex(range(43)),
         lambda df: df.set_axis([0] * 40),
+        lambda df: df.set_index(["unique_id", "ds"]),
+        lambda df: df.assign(x=df["x"].map(repr).str.replace("-", "\N{MINUS SIGN}")),
     ],
 )
 def test_the_way_a_frame_is_typed_does_not_matter(retype):
