@@ -79,12 +79,11 @@ def by_series(call: Callable[..., pd.DataFrame], df: Any, futr_df: Any, reader: 
     if futr_df is not None:
         _check_is_spark("futr_df", futr_df)
         futr_df = futr_df.select(*reader.columns_among(futr_df.columns))
+        futr_df = futr_df.join(df.select(keys.id).distinct(), keys.id, "semi")
         rows = rows.unionByName(futr_df.withColumn(IS_FUTURE, functions.lit(True)), True)
 
     def run(rows: pd.DataFrame) -> pd.DataFrame:
         later = rows[IS_FUTURE]
-        if later.all():
-            return pd.DataFrame()
         return call(rows.loc[~later, columns], futr_df=rows[later] if later.any() else None)
 
     # One series on the driver gives the columns, and shows a mistake without a Java trace.

@@ -56,7 +56,9 @@ def fit(
     else:
         state = _fit_on_files(lineup, state, ParquetTables(frames[0], reader, frames[1]), val_size)
     exposure = reduce(or_, (member.exposure for member in lineup), state.exposure)
-    return replace(state, fitted=True, history=None, tested=None, exposure=exposure, conformal=None)
+    return replace(
+        state, ranges={}, fitted=True, history=None, tested=None, exposure=exposure, conformal=None
+    )
 
 
 def _fit_on_files(lineup: Lineup, state: State, tables: ParquetTables, val_size: int) -> State:
@@ -129,12 +131,16 @@ def runs_on_spark(state: State, df: Any) -> bool:
     return is_spark(df) or (df is None and bool(state.partitions))
 
 
-def forecast(nf: Holder, call: Callable[..., Any], frames: tuple[Any, ...], engine: Any) -> Any:
+def forecast(
+    nf: Holder, call: Callable[..., Any], frames: tuple[Any, ...], engine: Any, same_dates: bool
+) -> Any:
     """`call` is a method such as `predict`. Each worker calls it on pandas frames of its series."""
     (df, static_df, futr_df), state = frames, nf.state
     reader = reader_for(Lineup(nf.models), state, nf.freq, state.style)
     if reader.joint:
         spark.refuse_joint("One of the models")
+    if same_dates:
+        raise ValueError("On Spark, add a last row with a missing target in place of same_dates.")
     if df is None:
         if engine is None:
             raise ValueError("Pass df, or the Spark session as engine to forecast the fitted data.")

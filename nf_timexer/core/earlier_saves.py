@@ -8,6 +8,7 @@ import pandas as pd
 from neuralforecast.tsdataset import TimeSeriesDataset
 
 from nf_timexer._neuralforecast import directory
+from nf_timexer.core import ranges
 from nf_timexer.core.built_ins import BuiltIn
 from nf_timexer.core.conformal import Conformal
 from nf_timexer.core.lineup import COVARIATE_LISTS, Lineup
@@ -52,11 +53,12 @@ def restore_state(saved: Record, dataset: Any, lineup: Lineup) -> State:
     if not isinstance(dataset, TimeSeriesDataset):
         return state
     polars = not isinstance(saved["uids"], pd.Series)
-    table = _table(saved, dataset, lineup, labels, polars)
+    table = state.scalers.scale(_table(saved, dataset, lineup, labels, polars), "inverse_transform")
     return replace(
         state,
         style=Style(keys, polars, polars and str(saved["last_dates"].dtype) == "Date"),
-        history=state.scalers.scale(table, "inverse_transform"),
+        history=table,
+        ranges=ranges.extended({}, table, lineup.listed("futr_exog_list")),
         ids=table.ids,
         typical_length=int(np.median(table.lengths)),
         exposure=Exposure.of(table),

@@ -9,6 +9,7 @@ import numpy as np
 from neuralforecast.utils import PredictionIntervals
 
 from nf_timexer._neuralforecast.container import is_search, same_search
+from nf_timexer.core import ranges
 from nf_timexer.core.conformal import Conformal
 from nf_timexer.core.forecasting import Forecasts, has_point_loss
 from nf_timexer.core.lineup import Lineup
@@ -57,6 +58,9 @@ class Training:
             typical_length=int(np.median(table.lengths)),
             kinds=kinds_of(table, state.kinds),
             vocabularies=vocabularies,
+            ranges=ranges.extended(
+                state.ranges, table, lineup.listed("futr_exog_list"), self.val_size
+            ),
             exposure=state.exposure | Exposure.of(table),
         )
 

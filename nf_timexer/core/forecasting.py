@@ -46,6 +46,18 @@ def check_levels(lineup: Lineup, levels: Levels, conformal: bool) -> None:
         warnings.warn(problem, stacklevel=2)
 
 
+def column_quantiles(lineup: Lineup, levels: Levels) -> dict[str, float]:
+    """The quantile of each forecast column that is one."""
+    asked = [*levels.suffixes(), *levels.suffixes(conformal=True)]
+    quantiles = dict[str, float]()
+    for member in lineup:
+        loss = member.loss
+        own = loss.output_names[loss.is_distribution_output :], getattr(loss, "quantiles", [])
+        pairs = [*zip(*own, strict=False), *zip(asked, 2 * levels.quantiles, strict=True)]
+        quantiles |= {member.name + suffix: float(quantile) for suffix, quantile in pairs}
+    return quantiles
+
+
 @dataclass(frozen=True)
 class Forecasts:
     """The forecasts of some windows of a table. The state's scalers must be this table's."""

@@ -18,7 +18,6 @@ from nf_timexer.core.holder import Holder
 from nf_timexer.core.levels import Levels
 from nf_timexer.core.lineup import Lineup
 from nf_timexer.core.outlook import Outlook, horizon, missing_future
-from nf_timexer.core.simulation import sample_paths
 from nf_timexer.core.windows import Windows
 from nf_timexer.frames import slicing
 from nf_timexer.frames.history import own
@@ -50,7 +49,7 @@ class NeuralForecast(Holder):
         """Train the models, from their present weights unless `use_init_models` is set.
 
         `df` is a pandas, polars or Spark frame, a list of parquet directories, or None for the data
-        that the object holds.
+        that the object holds. Rows that directly follow that data are added to it.
         """
         val_size = val_size or 0
         checks.whole(0, val_size=val_size)
@@ -72,14 +71,17 @@ class NeuralForecast(Holder):
                 )
                 return self._keep(lineup, state)
         table = inputs.read_history(reader, state, df, static_df)
-        history = table = table if df is None else own(table)
+        if df is not None:
+            table = inputs.after_held_rows(reader, state, table, (df, static_df), lineup.h)
+        history = table
         if val_df is not None:
             history = reader.with_validation(table, val_df)
             val_size = max(int((history.lengths - table.lengths).max()), lineup.h)
             table = slicing.between(history, 0, table.lengths + val_size)
+        spare = reader.spare_static(table, static_df) or state.spare_static
         with self._undone_on_failure():
             state = Training(val_size, prediction_intervals, self._afresh).fit(lineup, state, table)
-            return self._keep(lineup, replace(state, history=history))
+            return self._keep(lineup, replace(state, history=history, spare_static=spare))
 
     def predict(
         self,
@@ -91,20 +93,27 @@ class NeuralForecast(Holder):
         level: Sequence[float] | None = None,
         quantiles: Sequence[float] | None = None,
         h: int | None = None,
+        same_dates: bool = False,
         **data_kwargs: Any,
     ) -> Any:
-        """Forecast the steps that follow `df`, or the data that the object holds."""
+        """Forecast the steps that follow `df`, or the data that the object holds.
+
+        Each series is forecast from its own end, or with `same_dates` from the latest end. An id in
+        `futr_df` that the object has never seen is forecast from the series that are like it.
+        """
         inputs.check_options(data_kwargs, NeuralForecast.predict)
-        lineup, state = Lineup(self.models), self._fitted_state()
-        levels = Levels.read(level, quantiles)
+        lineup, state = Lineup(self.models), self.fitted_state()
+        levels, frames = Levels.read(level, quantiles), (df, static_df, futr_df)
         check_levels(lineup, levels, state.conformal is not None)
         if distributed.runs_on_spark(state, df):
             call = partial(
                 NeuralForecast.predict, level=level, quantiles=quantiles, h=h, **data_kwargs
             )
-            return distributed.forecast(self, call, (df, static_df, futr_df), engine)
-        outlook = Outlook.read(lineup, state, self.freq, (df, static_df, futr_df), h, data_kwargs)
-        return outlook.frame(outlook.forecasts.columns(lineup, levels))
+            return distributed.forecast(self, call, frames, engine, same_dates)
+        with_new_ids = "explainer_config" not in data_kwargs
+        return Outlook.read(self, frames, h, same_dates, with_new_ids, **data_kwargs).predict(
+            levels
+        )
 
     def simulate(
         self,
@@ -117,23 +126,19 @@ class NeuralForecast(Holder):
         method: str = "gaussian_copula",
         verbose: bool = False,
         engine: Any = None,
+        same_dates: bool = False,
         **data_kwargs: Any,
     ) -> Any:
         """Sample `n_paths` futures of each series. The frames are those of `predict`."""
         inputs.check_options(data_kwargs, NeuralForecast.simulate)
         checks.whole(n_paths=n_paths)
-        lineup, state = Lineup(self.models), self._fitted_state()
         grid, frames = Levels.read(None, quantiles).quantiles, (df, static_df, futr_df)
-        if distributed.runs_on_spark(state, df):
+        if distributed.runs_on_spark(self.fitted_state(), df):
             data_kwargs |= {"n_paths": n_paths, "quantiles": grid, "seed": seed, "method": method}
             call = partial(NeuralForecast.simulate, **data_kwargs)
-            return distributed.forecast(self, call, frames, engine)
-        outlook = Outlook.read(lineup, state, self.freq, frames, None, data_kwargs)
-        paths = {
-            member.name: sample_paths(outlook.forecasts, member, n_paths, grid, seed, method)
-            for member in lineup
-        }
-        return outlook.frame(paths, n_paths)
+            return distributed.forecast(self, call, frames, engine, same_dates)
+        outlook = Outlook.read(self, frames, None, same_dates, **data_kwargs)
+        return outlook.simulate(n_paths, grid, seed, method)
 
     def explain(self, *arguments: Any, **keywords: Any) -> Any:
         """Forecasts and their attributions, with the arguments that NeuralForecast takes."""
@@ -173,7 +178,7 @@ class NeuralForecast(Holder):
         """
         inputs.check_options(data_kwargs, NeuralForecast.cross_validation)
         lineup, levels = Lineup(self.models), Levels.read(level, quantiles)
-        state = self._fitted_state() if use_fitted else self.state
+        state = self.fitted_state() if use_fitted else self.state
         if use_fitted and (refit or use_init_models or prediction_intervals):
             raise ValueError(
                 "use_fitted=True trains nothing. Leave out refit, use_init_models and "
@@ -217,7 +222,7 @@ class NeuralForecast(Holder):
     ) -> Any:
         """Forecast the rows that the models trained on, from cutoffs `step_size` apart."""
         checks.whole(step_size=step_size)
-        lineup, state = Lineup(self.models), self._fitted_state()
+        lineup, state = Lineup(self.models), self.fitted_state()
         levels, table = Levels.read(level, quantiles), state.stored()
         check_levels(lineup, levels, state.conformal is not None)
         ends = table.lengths - (0 if state.tested is None else state.tested)
@@ -227,13 +232,17 @@ class NeuralForecast(Holder):
         columns = Forecasts(state, table, windows).columns(lineup, levels)
         return windows.beside_actuals(table, columns, state.style)
 
-    def make_future_dataframe(self, df: Any = None, h: int | None = None) -> Any:
+    def make_future_dataframe(
+        self, df: Any = None, h: int | None = None, same_dates: bool = False
+    ) -> Any:
         """The ids and times that `predict` forecasts, and that `futr_df` needs."""
-        return missing_future(Lineup(self.models), self._fitted_state(), self.freq, df, None, h)
+        return missing_future(self, df, None, h, same_dates)
 
-    def get_missing_future(self, futr_df: Any, df: Any = None, h: int | None = None) -> Any:
+    def get_missing_future(
+        self, futr_df: Any, df: Any = None, h: int | None = None, same_dates: bool = False
+    ) -> Any:
         """Those rows of `make_future_dataframe` that `futr_df` lacks."""
-        return missing_future(Lineup(self.models), self._fitted_state(), self.freq, df, futr_df, h)
+        return missing_future(self, df, futr_df, h, same_dates)
 
     def save(
         self,

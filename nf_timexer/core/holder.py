@@ -1,8 +1,9 @@
-"""An object's models and state, and the attributes in which NeuralForecast shows them."""
+"""An object's models and the data that it holds, and the attributes that show them."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from copy import deepcopy
+from dataclasses import replace
 from typing import Any
 
 import pandas as pd
@@ -10,6 +11,7 @@ from neuralforecast.tsdataset import TimeSeriesDataset
 from neuralforecast.utils import PredictionIntervals
 
 from nf_timexer._neuralforecast.container import Container, duplicate
+from nf_timexer.core import inputs
 from nf_timexer.core.built_ins import as_dataset
 from nf_timexer.core.lineup import Lineup
 from nf_timexer.core.members import Model
@@ -56,10 +58,29 @@ class Holder(Container):
             return Lineup([member.untrained() for member in Lineup(self.models)])
         return Lineup(deepcopy(self.models_init))
 
-    def _fitted_state(self) -> State:
+    def fitted_state(self) -> State:
         if not self.state.fitted:
             raise ValueError("The models have not been trained. Call fit first.")
         return self.state
+
+    def update(self, df: Any, static_df: Any = None) -> None:
+        """Add rows to the data that the object holds, without training.
+
+        The next forecast starts after them. A row replaces an earlier one of its id and time.
+
+        Args:
+            df: Rows like those of the fit, for any of the series, or for new ones.
+            static_df: Static covariates of new series, or new values for known ones.
+        """
+        lineup, state = Lineup(self.models), self.fitted_state()
+        reader, before = inputs.reader_for(lineup, state, self.freq, state.style), state.stored()
+        table = reader.updated(before, df, static_df, *inputs.known_static(state))
+        same_series = len(table) == len(before)
+        scalers = (
+            state.scalers if same_series else state.scalers.for_other_series(table, table.lengths)
+        )
+        spare = reader.spare_static(table, static_df) or state.spare_static
+        self.state = replace(state, history=table, tested=None, scalers=scalers, spare_static=spare)
 
     @property
     def id_col(self) -> str:

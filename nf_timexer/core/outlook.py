@@ -1,6 +1,7 @@
 """The next `h` steps of every series, as `predict` and its like ask for them."""
 
-from collections.abc import Mapping
+import warnings
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -8,13 +9,19 @@ import numpy as np
 
 from nf_timexer.config import checks
 from nf_timexer.core import inputs
-from nf_timexer.core.forecasting import Forecasts
+from nf_timexer.core.forecasting import Forecasts, column_quantiles
+from nf_timexer.core.holder import Holder
+from nf_timexer.core.levels import Levels
 from nf_timexer.core.lineup import Lineup
-from nf_timexer.core.state import State
+from nf_timexer.core.newcomers import Newcomers, asked_for
+from nf_timexer.core.ranges import warn_of_far_plans
+from nf_timexer.core.simulation import sample_paths
 from nf_timexer.core.windows import Columns, Windows
+from nf_timexer.data.table import Table
+from nf_timexer.frames.columns import plain
 from nf_timexer.frames.history import absent_steps, future_rows, own
 from nf_timexer.frames.reading import Style
-from nf_timexer.frames.slicing import ids_of, times_of
+from nf_timexer.frames.slicing import ending_together, ids_of, last_times, times_of
 
 
 def horizon(lineup: Lineup, h: int | None) -> int:
@@ -26,57 +33,113 @@ def horizon(lineup: Lineup, h: int | None) -> int:
 
 @dataclass(frozen=True)
 class Outlook:
-    forecasts: Forecasts
+    lineup: Lineup
     style: Style
+    forecasts: Forecasts
+    newcomers: Newcomers | None
 
     @classmethod
     def read(
         cls,
-        lineup: Lineup,
-        state: State,
-        freq: Any,
+        nf: Holder,
         frames: tuple[Any, Any, Any],
-        h: int | None,
-        options: Mapping[str, Any],
+        h: int | None = None,
+        same_dates: bool = False,
+        with_new_ids: bool = True,
+        **options: Any,
     ) -> "Outlook":
         """`frames` are `df`, `static_df` and `futr_df`."""
-        (df, static_df, futr_df), h = frames, horizon(lineup, h)
-        style = state.style if df is None else Style.of(df, state.style.keys)
-        reader = inputs.reader_for(lineup, state, freq, style)
-        table = inputs.read_history(reader, state, df, static_df)
+        (df, static_df, futr_df), lineup, state = frames, Lineup(nf.models), nf.fitted_state()
+        h, style = horizon(lineup, h), state.style if df is None else Style.of(df, state.style.keys)
+        reader = inputs.reader_for(lineup, state, nf.freq, style)
+        history = inputs.read_history(reader, state, df, static_df)
         if df is not None:
-            table = own(table)
-            state = replace(state, scalers=state.scalers.for_other_series(table, table.lengths))
-        table = reader.with_horizon(table, reader.plan(table, futr_df), h)
+            history = own(history)
+            state = replace(state, scalers=state.scalers.for_other_series(history, history.lengths))
+        history = ending_together(history) if same_dates else history
+        plan = reader.plan(history, futr_df)
+        table = reader.with_horizon(history, plan, h)
         forecasts = Forecasts(state, table, Windows.at_end(table, h), options)
+        _warn_of_ended_series(table, h)
         forecasts.warn_of_little_history(lineup)
-        return cls(forecasts, style)
+        warn_of_far_plans(state.ranges, table, forecasts.windows)
 
-    def frame(self, columns: Columns, paths: int | None = None) -> Any:
+        if plan is None or not len(ids := asked_for(plan, history, state, h)):
+            return cls(lineup, style, forecasts, None)
+        if lineup.joint or not with_new_ids:
+            warnings.warn(
+                f"The ids {ids[:10].tolist()} of futr_df have no history, and are left out: joint "
+                "models and explanations need one. A per-series model forecasts them.",
+                stacklevel=2,
+            )
+            return cls(lineup, style, forecasts, None)
+        new = Newcomers.read(ids, lineup, state, reader, history, plan, (static_df, futr_df), h)
+        return cls(lineup, style, forecasts, new)
+
+    def predict(self, levels: Levels) -> Any:
+        columns = self.forecasts.columns(self.lineup, levels)
+        if new := self.newcomers:
+            quantiles = column_quantiles(self.lineup, levels)
+            for name, values in new.stand_ins.columns(self.lineup, levels).items():
+                pooled = new.pooled(values, quantiles.get(name, 0.5))
+                columns[name] = np.vstack([columns[name], pooled])
+        return self._frame(columns, None)
+
+    def simulate(self, count: int, grid: Sequence[float], seed: int | None, method: str) -> Any:
+        paths = {}
+        for member in self.lineup:
+            parts = [sample_paths(self.forecasts, member, count, grid, seed, method)]
+            if new := self.newcomers:
+                parts += [new.mixed(sample_paths(new.stand_ins, member, count, grid, seed, method))]
+            paths[member.name] = np.hstack(parts)
+        return self._frame(paths, count)
+
+    def _frame(self, columns: Columns, paths: int | None) -> Any:
         """A row for each series and step. With `paths`, the columns have those on a first axis."""
         table, windows = self.forecasts.table, self.forecasts.windows
-        series, rows = windows.series.repeat(windows.h), windows.horizons(table).ravel()
-        numbers = {} if paths is None else {"sample_id": np.arange(paths).repeat(len(rows))}
+        ids, rows = ids_of(table), windows.horizons(table)
+        order = np.arange(len(ids))
+        if new := self.newcomers:
+            last = rows[last_times(table).argmax()]
+            rows = np.vstack([rows, np.tile(last, (len(new.ids), 1))])
+            is_sorted, ids = plain(ids).is_monotonic_increasing, plain(ids).append(new.ids)
+            order = ids.argsort() if is_sorted else np.arange(len(ids))
+        series = np.tile(order, paths or 1)
+        numbers = {} if paths is None else {"sample_id": np.arange(paths).repeat(rows.size)}
         return self.style.frame(
             {
-                self.style.keys.id: ids_of(table).take(np.tile(series, paths or 1)),
-                self.style.keys.time: times_of(table).take(np.tile(rows, paths or 1)),
+                self.style.keys.id: ids.take(series.repeat(windows.h)),
+                self.style.keys.time: times_of(table).take(rows[series].ravel()),
                 **numbers,
-                **{name: values.ravel() for name, values in columns.items()},
+                **{name: values[..., order, :].ravel() for name, values in columns.items()},
             }
         )
 
 
-def missing_future(
-    lineup: Lineup, state: State, freq: Any, df: Any, futr_df: Any, h: int | None
-) -> Any:
+def _warn_of_ended_series(table: Table, h: int) -> None:
+    """Of those whose whole horizon is already history for another."""
+    if len(table) == 1:
+        return
+    ends = times_of(table)[table.indptr[1:] - 1 - h]
+    if len(ended := np.flatnonzero(last_times(table) <= ends.max())):
+        warnings.warn(
+            f"Series {table.named(ended)} ended as early as {ends.min()}, and are forecast from "
+            f"there, while others run to {ends.max()}. Pass same_dates=True to forecast all series "
+            "for the same dates.",
+            stacklevel=2,
+        )
+
+
+def missing_future(nf: Holder, df: Any, futr_df: Any, h: int | None, same_dates: bool) -> Any:
     """The ids and times of the next `h` steps, less those that `futr_df` has."""
+    lineup, state = Lineup(nf.models), nf.fitted_state()
     h = lineup.h if h is None else h
     checks.whole(h=h)
     style = state.style if df is None else Style.of(df, state.style.keys)
-    reader = inputs.reader_for(lineup, state, freq, style)
+    reader = inputs.reader_for(lineup, state, nf.freq, style)
     reader = replace(reader, future=(), historic=(), static=())
     table = inputs.read_history(reader, state, df, None)
+    table = ending_together(table) if same_dates else table
     absent = np.ones((len(table), h), bool)
     if (plan := reader.plan(table, futr_df)) is not None:
         absent = absent_steps(table, *reader.placed(table, plan), h)

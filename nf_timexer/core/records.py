@@ -68,6 +68,8 @@ def record_state(state: State, with_history: bool) -> Record:
         "numbers": sorted(state.kinds.numbers, key=str),
         "vocabularies": {name: asdict(words) for name, words in state.vocabularies.items()},
         "exposure": dict(state.exposure.last_times),
+        "ranges": dict(state.ranges),
+        "spare_static": state.spare_static,
         "conformal": None if conformal is None else vars(conformal),
     }
 
@@ -86,6 +88,8 @@ def restore_state(record: Record) -> State:
         kinds=Kinds(_tuples(record["categories"]), frozenset(record["numbers"])),
         vocabularies={n: Vocabulary(v["size"], tuple(v["labels"])) for n, v in vocabularies},
         exposure=Exposure(record["exposure"]),
+        ranges=_tuples(record["ranges"]),
+        spare_static=record["spare_static"],
         conformal=record["conformal"] and Conformal(**record["conformal"]),
     )
 

@@ -1,12 +1,14 @@
 """All that an object knows besides its models. A call replaces it whole, or not at all."""
 
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from nf_timexer.core.conformal import Conformal
 from nf_timexer.core.members import Vocabularies
+from nf_timexer.core.ranges import Ranges
 from nf_timexer.core.scalers import Scalers
 from nf_timexer.data.exposure import Exposure
 from nf_timexer.data.table import Table
@@ -29,6 +31,8 @@ class State:
         vocabularies: The numbers that built-in models give to categories. Ours keep their own.
         exposure: How far into each series any fit has read.
         conformal: The errors behind `prediction_intervals`.
+        ranges: The least and the greatest value of each future covariate in training.
+        spare_static: The rows of `static_df` whose ids have no history yet, by column.
         partitions: The files of a fit on Spark, which stand in for `history`. They are not saved.
     """
 
@@ -43,12 +47,16 @@ class State:
     vocabularies: Vocabularies = field(default_factory=dict)
     exposure: Exposure = field(default_factory=Exposure)
     conformal: Conformal | None = None
+    ranges: Ranges = field(default_factory=dict)
+    spare_static: dict[str, list[Any]] = field(default_factory=dict)
     partitions: tuple[str, ...] = ()
 
     def blank(self) -> "State":
         """That of models that have not trained."""
         scalers = Scalers(self.scalers.temporal_type, self.scalers.static_type)
-        return State(scalers, style=self.style, history=self.history)
+        return State(
+            scalers, style=self.style, history=self.history, spare_static=self.spare_static
+        )
 
     def stored(self) -> Table:
         if self.history is None:

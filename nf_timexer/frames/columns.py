@@ -99,7 +99,7 @@ def as_categories(
 ) -> tuple[np.ndarray, tuple[Label, ...]]:
     """Each row's number, counted from 1 or NaN, and the sorted labels."""
     codes, distinct = _distinct(column)
-    found = [_as_label(value) for value in distinct]
+    found = [as_label(value) for value in distinct]
     if len({isinstance(label, str) for label in found if label != ""}) > 1:
         found = list(map(str, found))  # read_csv reads a long file in parts, each with its own type
     # One file's 0 is another's "0".
@@ -119,7 +119,7 @@ def _distinct(column: pd.Series) -> tuple[np.ndarray, pd.Index]:
     return codes, pd.Index(values, dtype=object)
 
 
-def _as_label(value: object) -> Label:
+def as_label(value: object) -> Label:
     value = value.item() if isinstance(value, np.generic) else value
     if isinstance(value, float) and value.is_integer():
         return int(value)

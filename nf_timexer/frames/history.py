@@ -10,12 +10,12 @@ import pandas as pd
 
 from nf_timexer.data.table import MASK, MISSING_SUFFIX, WEIGHT, Table
 from nf_timexer.frames import merging, slicing
-from nf_timexer.frames.columns import narrowed
+from nf_timexer.frames.columns import as_label, narrowed, plain
 from nf_timexer.frames.frequency import advance
 from nf_timexer.frames.grid import on_grid
 from nf_timexer.frames.reading import Cells, Keys, read_cells
 from nf_timexer.frames.rows import Kinds, Rows
-from nf_timexer.frames.statics import positions, static_frame, with_static
+from nf_timexer.frames.statics import positions, with_static
 
 
 @dataclass(frozen=True)
@@ -58,15 +58,15 @@ class Reader:
             required, marks = {self.keys.target: "", **required}, [*marks, MASK, WEIGHT]
         return read_cells(frame, name, self.keys[:2], required, marks, table and table.ids)
 
-    def history(self, df: Any, static_df: Any, earlier: Table | None = None) -> Table:
+    def history(self, df: Any, static_df: Any, *earlier: Any) -> Table:
         """The frame on its grid, in full precision. It may share the frame's memory: see `own`.
 
-        A static value that neither frame has is looked up in the `earlier` table.
+        A static value that neither frame has is looked up in the `earlier` frames.
         """
         rows = Rows.read(self._cells(df, "df", observed=True), self.keys, self.step, self.kinds)
         rows = rows.with_gaps_as_nan(self.keys.target, self.temporal)
         table = slicing.without_empty_starts(on_grid(rows, self.keys.target, self.step, self.freq))
-        return self.aligned(self.with_static(table, static_df, df, earlier))
+        return self.aligned(self.with_static(table, static_df, df, *earlier))
 
     def aligned(self, table: Table) -> Table:
         """For joint models: the series end together, and each known one is in its place."""
@@ -78,12 +78,40 @@ class Reader:
             table = slicing.selected(table, places)
         return slicing.ending_together(table)
 
-    def with_static(self, table: Table, static_df: Any, df: Any, earlier: Table | None) -> Table:
-        if not self.static:
-            return table
-        known = None if earlier is None else static_frame(earlier, self.keys.id)
-        frames = {"static_df": static_df, "df": df, "the fitted data": known}
+    def with_static(self, table: Table, static_df: Any, *others: Any) -> Table:
+        frames = [("static_df", static_df), *(("df", frame) for frame in others)]
         return with_static(table, self.static, self.keys.id, self.kinds, frames)
+
+    def spare_static(self, table: Table, static_df: Any) -> dict[str, list[Any]]:
+        """The rows of `static_df` for ids that the table lacks, as columns of plain values."""
+        if static_df is None or not self.static:
+            return {}
+        cells = read_cells(static_df, "static_df", self.keys[:1], {}, self.static)
+        spare = positions(pd.Index(cells[self.keys.id]), slicing.ids_of(table)) < 0
+        return {
+            name: [None if pd.isna(value) else as_label(value) for value in column[spare]]
+            for name, column in cells.items()
+            if spare.any()
+        }
+
+    def updated(self, table: Table, df: Any, static_df: Any, *earlier: Any) -> Table:
+        """The table with more rows and more series. A row replaces one of its id and time."""
+        rows, grown = self.observations(table, df, "df"), table
+        if (new := positions(rows.ids, slicing.ids_of(table)) < 0).any():
+            if self.joint:
+                raise ValueError(
+                    f"df has the new ids {rows.ids[new][:10].tolist()}, and a joint model reads a "
+                    "fixed set of series. Fit again with them, or leave them out."
+                )
+            firsts = pd.Series(rows.times).groupby(rows.series).min()[new]
+            grown = merging.with_series(table, rows.ids[new], pd.Index(firsts), self.keys.id)
+        if self.static and (new.any() or static_df is not None):
+            grown = self.with_static(grown, static_df, df, *earlier)
+        if new.any() and plain(slicing.ids_of(table)).is_monotonic_increasing:
+            grown = slicing.selected(grown, slicing.ids_of(grown).argsort())
+        rows, steps = self.placed(grown, rows)
+        merging.check_far_rows(grown, rows, steps, self.freq)
+        return self.aligned(merging.continued(grown, rows, steps))
 
     def observations(self, table: Table, frame: Any, name: str) -> Rows:
         """The rows of a frame like `df` that continues a table."""
@@ -103,6 +131,7 @@ class Reader:
             raise ValueError(
                 f"val_df must come after the rows that train, but it has {rows.describe(early)}."
             )
+        merging.check_far_rows(table, rows, steps, self.freq)
         return self.aligned(merging.continued(table, rows, steps))
 
     def plan(self, table: Table, futr_df: Any) -> Rows | None:
@@ -154,8 +183,11 @@ def _report_absent(table: Table, absent: np.ndarray, reaches_end: np.ndarray) ->
     rows = future_rows(table, absent if reaches_end.all() else absent & ~reaches_end[:, None])
     lacks = f"futr_df has no row for {rows.describe(np.arange(len(rows)))}."
     if not reaches_end.all():
+        if (slicing.last_times(table)[~reaches_end] < slicing.latest(table)[0]).any():
+            lacks += " For the same dates as the series that end last, pass same_dates=True."
         raise ValueError(
-            f"{lacks} get_missing_future lists them. Add them, with NaN for what is not known."
+            f"{lacks} get_missing_future lists the absent rows. Add them, with NaN for what is "
+            "not known."
         )
     warnings.warn(f"{lacks} Their covariates count as missing.", stacklevel=2)
 

@@ -10,11 +10,12 @@ from nf_timexer.data.table import Label, Table
 from nf_timexer.frames import columns
 from nf_timexer.frames.dates import in_zone_of
 from nf_timexer.frames.frequency import advance, steps_from
-from nf_timexer.frames.grid import refuse_duplicates, refuse_freq
+from nf_timexer.frames.grid import on_grid, refuse_duplicates, refuse_freq
 from nf_timexer.frames.reading import Cells, Keys
 from nf_timexer.frames.rows import Kinds, Rows
 from nf_timexer.frames.slicing import between, ids_of, last_times, times_of
 from nf_timexer.frames.statics import positions
+from nf_timexer.frames.strays import FAR
 
 
 def read_further(table: Table, cells: Cells, keys: Keys, name: str, argument: str) -> Rows:
@@ -67,6 +68,37 @@ def continued(table: Table, rows: Rows, steps: np.ndarray, at_least: int = 0) ->
         values[name][places] = new
     independent = table.independent - (rows.columns.keys() - rows.independent)
     return replace(grown, columns=values, categories=categories, independent=independent)
+
+
+def typed_like(table: Table, ids: pd.Index) -> pd.Index:
+    """New ids as text, if those of the table are."""
+    are_text = columns.plain(ids_of(table)).inferred_type == "string"
+    return ids.astype(str) if are_text else columns.plain(ids)
+
+
+def with_series(table: Table, ids: pd.Index, times: pd.Index, name: str) -> Table:
+    """The table, followed by new series of one empty row each. They lack static values."""
+    ids = columns.plain(ids_of(table)).append(typed_like(table, ids))
+    columns.check_labels(ids, name)
+    empty = np.full(len(times), np.nan, np.float32)
+    return replace(
+        table,
+        indptr=np.append(table.indptr, table.indptr[-1] + 1 + np.arange(len(times))),
+        columns={name: np.append(values, empty) for name, values in table.columns.items()},
+        static={},
+        ids=ids,
+        times=times_of(table).append(times),
+    )
+
+
+def check_far_rows(table: Table, rows: Rows, steps: np.ndarray, freq: Any) -> None:
+    """Look for mistyped dates among rows that would leave a long gap beside their series."""
+    before = 1 - steps - table.lengths[rows.series]
+    room = np.bincount(rows.series)[rows.series] + FAR
+    if ((steps > room) | (before > room)).any():
+        outside = rows.where((steps > 0) | (before > 0))
+        series = np.append(np.arange(len(table)).repeat(table.lengths), outside.series)
+        on_grid(Rows(rows.ids, series, times_of(table).append(outside.times)), "", table.step, freq)
 
 
 def _joined(

@@ -161,7 +161,7 @@ def _check_static(static_df: Any, table: Table, id_col: str, categorical: list[s
             f"The categories of static_df[{id_col!r}] are not in sorted order. Convert it with "
             "astype(str)."
         )
-    kinds, frames = _kinds(cells, categorical), {"static_df": static_df}
+    kinds, frames = _kinds(cells, categorical), [("static_df", static_df)]
     for name, values in statics.with_static(
         table, list(cells), id_col, kinds, frames
     ).static.items():

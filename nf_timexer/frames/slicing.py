@@ -24,6 +24,12 @@ def last_times(table: Table) -> pd.Index:
     return times_of(table)[table.indptr[1:] - 1]
 
 
+def latest(table: Table) -> pd.Index:
+    """The last time of any series, as an index of one."""
+    ends = last_times(table)
+    return ends[[ends.argmax()]]
+
+
 def count_before(table: Table, flags: np.ndarray, rows: np.ndarray) -> np.ndarray:
     """How many rows are flagged in each series before its `rows` (`series, windows`)."""
     starts, flagged = table.indptr[:-1, None], np.flatnonzero(flags)
@@ -116,12 +122,12 @@ def without_empty_starts(table: Table) -> Table:
 def steps_behind(table: Table) -> np.ndarray:
     """How many steps each series ends before the one that ends last."""
     ends = last_times(table)
-    latest = ends[np.full(len(ends), ends.argmax())]
-    steps, misfits = steps_from(ends, table.step, np.arange(len(ends)), latest)
+    end = latest(table).repeat(len(ends))
+    steps, misfits = steps_from(ends, table.step, np.arange(len(ends)), end)
     if misfits.any():
         raise ValueError(
             f"Series {table.named(np.flatnonzero(misfits))} cannot be aligned with the others: "
-            f"no whole number of steps leads from {ends[misfits][0]} to {latest[0]}. Resample them "
+            f"no whole number of steps leads from {ends[misfits][0]} to {end[0]}. Resample them "
             "to the same times."
         )
     return steps

@@ -40,17 +40,18 @@ def labelled(table: Table, name: str, values: np.ndarray) -> Any:
 
 
 def with_static(
-    table: Table, names: Sequence[str], id_col: str, kinds: Kinds, frames: dict[str, Any]
+    table: Table, names: Sequence[str], id_col: str, kinds: Kinds, frames: list[tuple[str, Any]]
 ) -> Table:
     """The table with these static covariates. Each value comes from the first frame that has it.
 
-    A frame may have more ids than the table, and may repeat an id if it repeats its values.
+    The frames come with their names, `static_df` first. One may have more ids than the table, and
+    may repeat an id if it repeats its values.
     """
     if not names:
         return table
     ids, found = ids_of(table), dict[str, pd.Series]()
     lacking = {name: np.ones(len(ids), bool) for name in names}
-    for source, frame in frames.items():
+    for source, frame in frames:
         wanted = [name for name in names if lacking[name].any()]
         if frame is None or not wanted:
             continue
@@ -66,7 +67,7 @@ def with_static(
             lacking[name] &= rows < 0
     for name in names:
         if name not in found:
-            _refuse_absent(name, frames.get("static_df"), id_col)
+            _refuse_absent(name, frames[0][1], id_col)
         if lacking[name].any():
             raise ValueError(
                 f"static_df has no row for {table.named(np.flatnonzero(lacking[name]))}, so their "

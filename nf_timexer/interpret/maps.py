@@ -126,9 +126,8 @@ def attention_maps(
             forecast that `predict` makes and those before it, `h` steps apart.
     """
     name, forecaster = _pick(nf, model)
-    h, state = forecaster.h, nf.state
-    outlook = Outlook.read(Lineup(nf.models), state, nf.freq, (df, static_df, futr_df), h, {})
-    table = outlook.forecasts.scaled
+    outlook = Outlook.read(nf, (df, static_df, futr_df), with_new_ids=False)
+    table, h = outlook.forecasts.scaled, forecaster.h
     all_ids = plain(ids_of(table)).rename(nf.id_col)
     chosen = all_ids.get_indexer(all_ids if ids is None else checks.column_list("ids", ids))
     if not len(chosen) or (chosen < 0).any():

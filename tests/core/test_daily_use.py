@@ -1,0 +1,187 @@
+"""After the first fit: new rows, given cutoffs, a changing assortment, and odd plans."""
+
+import warnings
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pytest
+from neuralforecast import NeuralForecast
+from neuralforecast.losses.pytorch import DistributionLoss, MQLoss
+from neuralforecast.utils import PredictionIntervals
+
+from tests.core.helpers import (
+    JOINT,
+    LISTS,
+    PER_SERIES,
+    assert_equal,
+    auto,
+    blanked,
+    built_in,
+    dated,
+    dated_shops,
+    fitted,
+    of,
+)
+from tests.helpers import MODES, H, assert_same, frame, noise, split, values, waves
+
+DF = dated(waves(steps=40))
+
+
+@pytest.mark.parametrize("make", [*(m.tiny for m in MODES), auto], ids=[*map(str, MODES), "Auto"])
+def test_updates_give_the_forecast_of_the_whole_frame(make, tmp_path):
+    df, static, future = dated_shops()
+    wrong = df.assign(y=df["y"].mask(df.index == 35, 99))
+    fitted(make(**LISTS), wrong[wrong["ds"] < "2021-02-07"], static).save(tmp_path)
+    nf = NeuralForecast.load(tmp_path)
+    expected = nf.predict(df.drop(index=78), static, future)
+    for _, day in df[df["ds"] >= "2021-02-07"].drop(index=78).groupby("ds"):
+        nf.update(pl.from_pandas(day[::-1]))
+    nf.update(df[35:36].astype({"ds": str}))
+    nf.save(tmp_path, overwrite=True)
+    assert_equal(NeuralForecast.load(tmp_path).predict(futr_df=future), expected)
+
+
+def test_a_fit_on_the_newest_rows_keeps_the_history_before_them():
+    early, late = (DF[(DF["ds"] > "2021-02-05") == newest] for newest in (False, True))
+    newest, whole, other = (fitted(PER_SERIES.tiny(), early) for _ in range(3))
+    newest.fit(of(late, 0, 1))
+    whole.fit(of(DF, 0, 1))
+    assert_equal(newest.predict(), whole.predict())
+    other.fit(DF[DF["ds"] > "2021-01-20"])  # it overlaps, so it is meant to stand alone
+    assert len(other.ds) == 60
+
+
+def test_an_update_may_add_a_series_and_rows_before_the_start():
+    df, static, future = dated_shops()
+    first = of(df, 0, 2)[30:]
+    nf = fitted([PER_SERIES.tiny(**LISTS), built_in(**LISTS)], first, static, scaler="standard")
+    nf.update(pd.concat([of(df, 1), df[:30]]))
+    assert_same(nf.predict(futr_df=future), nf.predict(df, static, future), 1e-6)
+
+
+@pytest.mark.parametrize(
+    ("mode", "change", "message"),
+    [
+        (PER_SERIES, {"ds": pd.Timestamp("2031-02-10")}, "mistyped for 's00000' at 2031-02-10"),
+        (PER_SERIES, {"ds": pd.Timestamp("2021-02-10 12:00")}, "does not fit"),
+        (PER_SERIES, {"unique_id": "S00000"}, "differ only in"),
+        (PER_SERIES, {"y": np.inf}, "infinite"),
+        (JOINT, {"unique_id": "new"}, "fixed set of series"),
+    ],
+)
+def test_a_refused_update_changes_nothing(mode, change, message):
+    nf = fitted(mode.tiny(), DF)
+    before = nf.predict()
+    with pytest.raises(ValueError, match=message):
+        nf.update(DF[39:40].assign(**change))
+    assert_equal(nf.predict(), before)
+
+
+@pytest.mark.parametrize("mode", [PER_SERIES, JOINT], ids=str)
+@pytest.mark.parametrize("refit", [False, 2])
+def test_a_backtest_from_given_cutoffs_is_that_of_the_same_windows(mode, refit):
+    def backtest(**when):
+        nf = NeuralForecast([mode.tiny(), built_in()], "D")
+        return nf.cross_validation(DF.drop(index=30), refit=refit, **when)
+
+    fridays = pd.date_range("2021-01-20", "2021-02-05", freq="W-FRI")
+    assert_equal(backtest(cutoffs=fridays[::-1]), backtest(n_windows=3, step_size=7))
+
+
+def test_cutoffs_are_dates_whatever_a_series_own_end():
+    df = dated(waves(steps=80), "h", "2024-03-29", "Europe/Paris").drop(index=range(130, 160))
+    noons = ["2024-03-30 12:00", "2024-03-31 12:00", "2024-04-01 06:00"]
+    nf = NeuralForecast([PER_SERIES.tiny()], "h")
+    result = nf.cross_validation(df, cutoffs=noons)
+    assert result.groupby("unique_id").size().tolist() == [2 * H + 2, H, 2 * H + 2]
+    assert result["cutoff"].dt.hour.unique().tolist() == [12, 6]
+    assert nf.predict_insample()["ds"].max() == result["cutoff"].min()
+    with pytest.raises(ValueError, match=r"12:30:00.*falls between"):
+        nf.cross_validation(df, cutoffs=["2024-03-30 12:30"])
+
+
+def assortment():
+    """Sales in proportion to a size, ten times as high in malls, and doubled by a promotion."""
+    size, mall = np.exp(noise(40)), np.arange(40) % 2 == 0
+    promo = noise(40, 64, seed=1) > 0.5
+    level = 10 * size * np.where(mall, 10, 1) * np.exp(0.2 * noise(40, seed=2))
+    df = frame(level[:, None] * (1 + promo) * np.exp(0.05 * noise(40, 64, seed=3)), promo=promo)
+    kind = np.where(mall, "mall", "street")
+    return df, pd.DataFrame({"unique_id": df["unique_id"].unique(), "size": size, "kind": kind})
+
+
+def test_a_new_id_is_forecast_from_the_series_like_it(tmp_path):
+    df, static = assortment()
+    past, future = split(df)
+    lists = {"futr_exog_list": ["promo"], "stat_exog_list": ["size", "kind"]}
+    model = PER_SERIES.small(loss=MQLoss(level=[80]), max_steps=100, **lists)
+    fitted(model, past[past["unique_id"] >= "s00010"], static, freq=1).save(tmp_path)
+    nf = NeuralForecast.load(tmp_path)
+    with pytest.warns(UserWarning, match=r"without any history: \['s00000', "):
+        forecast = nf.predict(futr_df=future)
+        paths = nf.simulate(futr_df=future, n_paths=42, seed=0)
+    assert forecast["unique_id"].tolist() == future["unique_id"].tolist()
+    median, low, high = values(forecast).T
+    actual, new = future["y"].to_numpy(), slice(10 * H)
+    assert np.abs(np.log(median / actual))[new].mean() < 0.3
+    assert ((low < actual) & (actual < high))[new].mean() > 0.7
+    assert np.median((high / low)[new]) > np.median((high / low)[10 * H :])
+    middle = paths.groupby(["unique_id", "ds"])["TimeXer"].median().to_numpy()
+    assert_same(np.log(middle / median), 0, 0.3)
+    assert len(nf.predict(of(past, 20), futr_df=future[future["unique_id"] >= "s00010"])) == H
+
+
+@pytest.mark.parametrize("loss", [None, DistributionLoss("Normal")], ids=["conformal", "Normal"])
+def test_a_new_id_needs_no_static_values_and_may_be_negative(loss):
+    df = dated(waves(levels=[-10, 0, 10], steps=40))
+    models = [PER_SERIES.tiny(loss=loss), built_in()]
+    nf = fitted(models, df, scaler="standard", prediction_intervals=PredictionIntervals())
+    with pytest.warns(UserWarning, match="without any history"):
+        forecast = nf.predict(
+            of(df, 0), None, nf.make_future_dataframe()[:H].assign(unique_id="a"), level=[80]
+        )
+    assert forecast["unique_id"].tolist() == H * ["a"] + H * ["s00000"]
+    assert (forecast["TimeXer-lo-80"][:H] < -8).all() and (forecast["TimeXer-hi-80"][:H] > 8).all()
+
+
+def test_a_joint_model_names_the_new_ids_that_it_leaves_out():
+    nf = fitted(JOINT.tiny(), DF)
+    with pytest.warns(UserWarning, match=r"\['a'\] of futr_df have no history, and are left out"):
+        assert (
+            len(nf.predict(futr_df=nf.make_future_dataframe()[:H].assign(unique_id="a"))) == 3 * H
+        )
+
+
+def test_a_series_that_ended_is_named_and_can_be_forecast_with_the_others():
+    df, static, future = dated_shops()
+    ended = list(range(70, 80))
+    nf = fitted(PER_SERIES.tiny(**LISTS), df.drop(index=ended), static)
+    with pytest.raises(ValueError, match="same_dates=True"):
+        nf.predict(futr_df=future)
+    with pytest.warns(UserWarning, match=r"\['s00001'\] ended as early as 2021-01-30"):
+        nf.predict(futr_df=pd.concat([df, future]))
+    assert nf.make_future_dataframe(same_dates=True)["ds"].equals(future["ds"])
+    expected = nf.predict(blanked(df, ended), static, future)
+    assert_equal(nf.predict(futr_df=future, same_dates=True), expected)
+
+
+def test_a_plan_that_the_models_cannot_answer_is_told_once(tmp_path):
+    df, _, future = dated_shops()
+    df, future = (x.assign(price=20 + x["price"], closed=0) for x in (df, future))
+    fitted(
+        PER_SERIES.tiny(futr_exog_list=["price", "closed", "ds_count"]),
+        df.assign(ds_count=df.index % 40),
+    ).save(tmp_path)
+    nf, future = NeuralForecast.load(tmp_path), future.assign(ds_count=40 + future.index % H)
+
+    def told(plan):
+        with warnings.catch_warnings(record=True, action="always") as caught:
+            nf.predict(futr_df=plan)
+        return [str(warning.message) for warning in caught]
+
+    assert told(future) == told(future.assign(price=0.8 * future["price"])) == []
+    (message,) = told(future.assign(price=future["price"] * np.repeat([1, 100, 1], H), closed=1))
+    assert "for ['s00001'], and in training it ran from 22" in message
+    assert "'closed' runs from 1 to 1" in message and "was always 0" in message
+    assert len(told(future.assign(price=future["price"] / 100))) == 1
