@@ -3,6 +3,7 @@
 from typing import Any
 
 import numpy as np
+from neuralforecast.losses.pytorch import MAE
 
 from nf_timexer.checkpoint.transfer import successor
 from nf_timexer.config import checks
@@ -61,9 +62,7 @@ def pretrain(
 
     settings: dict[str, Any] = {
         **model.hparams,
-        "input_size": model.input_size,
-        "patch_len": patch_len,
-        "loss": None,
+        "loss": MAE(),
         "valid_loss": None,
         "linear_share": 0,
         "alias": f"Pretraining {model!r}",

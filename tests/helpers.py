@@ -41,17 +41,21 @@ class Mode:
         return self.model(**{"h": H, "enable_progress_bar": False, **told, **arguments})
 
     def small(self, series=SERIES, **arguments):
-        """Quick to train, and large enough to learn something simple."""
+        """The network alone: quick to train, and large enough to learn something simple."""
         layers = "encoder_layers" if issubclass(self.model, PatchTSTx) else "e_layers"
         sizes = {"input_size": L, "hidden_size": 32, "n_heads": 2, layers: 1, "max_steps": 200}
         return self.default(
-            series, **{**sizes, "windows_batch_size": 32, "learning_rate": 5e-3, **arguments}
+            series, **{**sizes, "windows_batch_size": 32, "linear_share": 0, **arguments}
         )
 
     def tiny(self, series=SERIES, **arguments):
         """For properties that hold whatever the weights are."""
         sizes = {"hidden_size": 8, "max_steps": 4, "windows_batch_size": 8}
         return self.small(series, **{**sizes, **arguments})
+
+    def regression(self, series=SERIES, **arguments):
+        """Nearly all of the forecast is the regression's."""
+        return self.tiny(series, **{"linear_share": 0.99, "max_steps": 1, **arguments})
 
 
 # A new model joins every test with a line here.
@@ -70,6 +74,15 @@ def frame(y, **columns):
     ids = np.repeat([f"s{i:05}" for i in range(len(y))], y.shape[1])
     values = {name: np.broadcast_to(x, y.shape).ravel() for name, x in {"y": y, **columns}.items()}
     return pd.DataFrame({"unique_id": ids, "ds": np.tile(np.arange(y.shape[1]), len(y)), **values})
+
+
+def dated(df, freq="D", start="2021-01-04", tz=None):
+    """With dates in place of its whole-number times, if it has any."""
+    if "ds" not in df:
+        return df
+    return df.assign(
+        ds=pd.date_range(start, periods=df["ds"].max() + 1, freq=freq, tz=tz)[df["ds"]]
+    )
 
 
 def noise(*shape, seed=0):
@@ -104,14 +117,14 @@ def split(df, h=H):
     return df[~last].copy(), df[last].copy()
 
 
-def fit(model, df, **arguments):
-    nf = NeuralForecast([model], freq=1)
+def fit(model, df, freq=1, **arguments):
+    nf = NeuralForecast([model], freq)
     nf.fit(df, **arguments)
     return nf
 
 
-def backtest(model, df, windows=40, **arguments):
-    return NeuralForecast([model], freq=1).cross_validation(df, n_windows=windows, **arguments)
+def backtest(model, df, windows=40, freq=1, **arguments):
+    return NeuralForecast([model], freq).cross_validation(df, n_windows=windows, **arguments)
 
 
 def values(forecast):

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import neuralforecast
 import pytest
+from neuralforecast.losses.pytorch import MAE
 
 import nf_timexer
 from tests.helpers import COVARIATES, fit, shops
@@ -66,7 +67,7 @@ def test_a_model_gains_no_attribute_after_it_is_made(mode):
         }
 
     df, static, future = shops()
-    model = mode.tiny(**COVARIATES)
+    model = mode.tiny(loss=MAE(), **COVARIATES)
     nf = fit(model, df, static_df=static, val_size=8)
     nf.predict(futr_df=future)
     assert attributes(nf.models[0]) - attributes(model) == set()

@@ -125,7 +125,7 @@ class HostModel(TrainingModule, BaseModel):
         self.train_trajectories, self.valid_trajectories = (
             [] if self.losses_are_loaded else list(losses) for losses in before[1:]
         )
-        fit = Fit(summary, split, seed, self.trainer_kwargs)
+        fit = Fit(summary, split, seed, self.trainer_kwargs, self.exposure.covers(summary.exposure))
         try:
             if on_spark:
                 self.predictor = deepcopy(self.predictor)
@@ -229,11 +229,14 @@ class HostModel(TrainingModule, BaseModel):
         return sample_from_quantiles(levels, values, history, n_paths, random_seed, method)
 
     def forward(self, windows_batch: Mapping[str, Tensor | None]) -> Tensor:
-        """Forecast windows in the host's layout: `B h (N Q)`, for the Q columns of the loss."""
+        """Forecast windows in the host's layout: `B h (N Q)`, for the Q columns of the loss.
+
+        Windows bring no dates and no long history, so this is the network's forecast alone.
+        """
         predictor = self.predictor
         rows = datasets.rows_from_host(dict(windows_batch), predictor.plan.layout)
         batch = predictor.scaler()(rows._replace(target=rows.target.float())).to(predictor.device)
-        return predictor.readout().forecast(predictor(batch), batch).transpose(1, 2).flatten(2)
+        return predictor.forecast(batch).transpose(1, 2).flatten(2)
 
 
 def _host_arguments(config: Config, valid_loss: Any) -> dict[str, Any]:

@@ -4,10 +4,12 @@ from dataclasses import replace
 from typing import Any
 
 import torch
+from neuralforecast.losses.pytorch import MAE
 from torch import Tensor
 
 from nf_timexer.checkpoint.record import FORMAT_TENSOR, FORMAT_VERSION, RECORD_TENSOR, Record
 from nf_timexer.config.trainer_arguments import REFUSED
+from nf_timexer.inference.linear_path import MOST_SMOOTHED
 from nf_timexer.inference.predictor import Predictor
 
 Tensors = dict[str, Tensor]
@@ -17,7 +19,9 @@ def migrated_arguments(version: int, arguments: dict[str, Any]) -> dict[str, Any
     if version == FORMAT_VERSION:
         return arguments
     # These were accepted, and did nothing.
-    return {name: value for name, value in arguments.items() if name not in REFUSED}
+    kept = {name: value for name, value in arguments.items() if name not in REFUSED}
+    loss = arguments.get("loss") or MAE()
+    return kept | {"loss": loss, "calendar": False, "allow_negative": True}
 
 
 def migrated_tensors(tensors: Tensors, blank: Predictor) -> Tensors:
@@ -45,11 +49,12 @@ def _from_format_1(tensors: Tensors, blank: Predictor) -> Tensors:
 
 
 def _from_format_2(tensors: Tensors, blank: Predictor) -> Tensors:
-    return tensors | dict(blank.linear_path.named_buffers("linear_path"))
+    return tensors | {"linear_path.share": torch.tensor(0.0)}
 
 
 def _from_format_3(tensors: Tensors, blank: Predictor) -> Tensors:
-    return tensors | {"linear_path.covariances": blank.linear_path.covariances}
+    steps = min(blank.plan.layout.lookback, MOST_SMOOTHED)
+    return tensors | {"linear_path.covariances": torch.zeros(steps)}
 
 
 def _from_format_4(tensors: Tensors, blank: Predictor) -> Tensors:
@@ -58,7 +63,8 @@ def _from_format_4(tensors: Tensors, blank: Predictor) -> Tensors:
         blank.plan,
         statistics=statistics if tensors["is_fitted"] else None,
         trained_lookback=int(tensors["trained_lookback"]),
+        has_linear_path=bool(tensors["linear_path.share"]),
     )
-    weights = {f"predictor.{name}": tensors[name] for name in blank.state_dict() if name in tensors}
-    # What is left belongs to the losses, or to a user's subclass.
+    weights = {f"predictor.{name}": tensor for name, tensor in tensors.items()}
+    # Some belong to the losses or to a user's subclass, so each is offered under both names.
     return tensors | weights | {RECORD_TENSOR: Record(plan).to_tensor()}

@@ -8,9 +8,11 @@ import torch
 from torch import Tensor
 
 from nf_timexer.config.plan import Plan, Schedule
+from nf_timexer.data.calendar import Calendar
 from nf_timexer.data.categories import Vocabulary
 from nf_timexer.data.exposure import Exposure
 from nf_timexer.data.layout import Layout
+from nf_timexer.regression.seasons import Season
 
 # Every saved model holds this tensor. Raise the version only together with a migration.
 FORMAT_TENSOR = "nf_timexer_format"
@@ -39,7 +41,8 @@ class Record:
         document = json.loads(tensor.cpu().numpy().tobytes(), object_hook=_with_tuples)
         plan, layout = document["plan"], document["plan"]["layout"]
         layout["categories"] = {name: Vocabulary(**known) for name, known in layout["categories"]}
-        plan["layout"] = Layout(**layout)
+        plan["layout"] = Layout(**layout | {"calendar": Calendar(**layout["calendar"])})
+        plan["seasons"] = tuple(Season(*season) for season in plan["seasons"])
         plan["schedule"] = plan["schedule"] and Schedule(**plan["schedule"])
         losses = (list(document[f"{kind}_trajectories"]) for kind in ("train", "valid"))
         return cls(Plan(**plan), Exposure(document["exposure"]), *losses)

@@ -5,6 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 from nf_timexer.config.plan import Plan
+from nf_timexer.config.settings import Config
 from nf_timexer.inference.predictor import Predictor
 from nf_timexer.outputs.readouts import readout_for
 
@@ -14,25 +15,42 @@ def successor(source: Predictor, target: Predictor) -> tuple[Predictor, list[str
 
     Also gives the names of the network's weights that were kept, and of those that were lost.
     """
-    predictor = Predictor(target.config, _inherited_plan(source.plan, target.plan))
+    predictor = Predictor(target.config, _inherited_plan(source.plan, target.plan, target.config))
     if target.fits(predictor.plan):
         predictor.load_state_dict(target.state_dict())
     return predictor, *carry_weights(source, predictor)
 
 
-def _inherited_plan(source: Plan, target: Plan) -> Plan:
-    """A shared column keeps its categories' numbers, unless `target` asks for another count."""
+def _inherited_plan(source: Plan, target: Plan, config: Config) -> Plan:
+    """What the data settled for `source` holds for `target` too, unless `config` says otherwise."""
     if source.statistics is None:
         return target
     layout, categories = target.layout, dict(target.layout.categories)
     for name, vocabulary in source.layout.categories.items():
         asked = categories[name].size if name in categories else 0
-        if name in layout.temporal + layout.static and asked in (0, vocabulary.size):
+        if name in _columns(target) and asked in (0, vocabulary.size):
             categories[name] = vocabulary
-    plan = replace(target, layout=replace(layout, categories=categories))
-    if _covariates(source) == _covariates(plan):
+    calendar, input_size = source.layout.calendar, config.input_size or source.layout.input_size
+    cycles = calendar.cycles if config.covariates.calendar else ()
+    layout = replace(
+        layout,
+        input_size=input_size,
+        exog_input_size=config.covariates.exog_input_size or input_size,
+        categories=categories,
+        calendar=replace(calendar, cycles=cycles, holidays=config.covariates.holidays),
+        history=source.layout.history * config.mixes,
+    )
+    plan = replace(
+        target,
+        layout=layout,
+        patch_len=config.architecture.patch_len or source.patch_len,
+        seasons=source.seasons,
+        learns_quantiles=(source.learns_quantiles or target.learns_quantiles)
+        and not config.chose_loss,
+    )
+    if _columns(source) == _columns(plan):
         return replace(plan, statistics=source.statistics)
-    unknown = ((0.0, 0.0),) * (1 + len(layout.temporal + layout.static))  # the next fit's to set
+    unknown = ((0.0, 0.0),) * (1 + len(_columns(plan)))  # the next fit's to set
     return replace(plan, statistics=target.statistics or unknown)
 
 
@@ -57,21 +75,12 @@ def carry_weights(source: Predictor, target: Predictor) -> tuple[list[str], list
         target.loss.load_state_dict(weights, strict=False)
     if "head.weight" in kept:
         reach = max(source.plan.trained_lookback, target.plan.trained_lookback)
-        target.plan = replace(target.plan, trained_lookback=reach)
+        weight = target.config.training.linear_share or source.plan.ensemble_weight
+        weight *= bool(target.plan.layout.history)
+        target.plan = replace(target.plan, trained_lookback=reach, ensemble_weight=weight)
     same_forecasts = not lost and old.keys() == new.keys()
     target.widening.copy_(source.widening * same_forecasts)
-    _carry_linear_path(source, target, same_forecasts)
     return kept, lost
-
-
-def _carry_linear_path(source: Predictor, target: Predictor, same_forecasts: bool) -> None:
-    old, new, share = source.linear_path, target.linear_path, target.config.training.linear_share
-    wanted = share != 0 and readout_for(target.loss).centre_loss() is not None
-    if same_forecasts and wanted and old.share and old.shape == new.shape:
-        new.load_state_dict(old.state_dict())
-        new.share.fill_(share or old.share)
-    else:
-        new.forget()
 
 
 def warm_start(source: Predictor, target: Predictor, freeze_encoder: bool) -> Predictor:
@@ -102,9 +111,13 @@ def _part(name: str) -> str:
     return layer if kind in ("weight", "bias") else name
 
 
+def _columns(plan: Plan) -> list[str]:
+    return plan.layout.temporal + plan.layout.static
+
+
 def _covariates(plan: Plan) -> tuple[Any, ...]:
     layout = plan.layout
-    return layout.temporal, layout.historic, layout.static, layout.numeric, layout.static_numeric
+    return layout.channels, layout.historic, layout.static, layout.numeric, layout.static_numeric
 
 
 def _outputs(predictor: Predictor) -> tuple[Any, ...]:

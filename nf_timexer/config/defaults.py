@@ -1,21 +1,50 @@
-"""The defaults that depend on the horizon or on the size of the data."""
+"""The defaults that depend on the horizon, the seasons and the size of the data."""
 
 import math
 
-# With fewer passes over the data, a linear path gains no more than a holdout costs the network.
+from nf_timexer.regression.seasons import Season
+
+PASSES = 5
+# A further fit takes these shares of a full one's steps and rate, until the rows have grown so far.
+FURTHER_STEPS, FURTHER_RATE, GROWTH_BEFORE_FULL_FIT = 0.12, 0.2, 1.5
+# The fewest steps, where the regression can make up for a network, and where it cannot.
+LEAST_STEPS, LEAST_STEPS_ALONE = 100, 300
+# With fewer passes over the data, a network learns little of it by heart.
 PASSES_ON_LITTLE_DATA = 6
 # A very short fit learns nothing by heart, and needs no holdout.
 LEAST_STEPS_FOR_HOLDOUT = 100
 
 
-def input_size(h: int) -> int:
-    """Seven horizons (a week for a day ahead), held between 28 and 512 steps, and at least 2 h."""
-    return max(min(7 * h, 512), 2 * h, 28)
+def input_size(h: int, seasons: tuple[Season, ...] = ()) -> int:
+    """A week of hours, eight weeks of days, a year of weeks or three of months; at least 2 h.
+
+    Without seasons it is seven horizons, and at least 28 steps.
+    """
+    periods = {season.kind: season.period for season in seasons}
+    if "week" in periods:
+        steps = periods["week"]
+    elif "main" in periods:
+        steps = periods["main"] * (8 if periods["main"] in (5, 7) else 3)
+    else:
+        steps = periods.get("year", max(7 * h, 28))
+    return max(min(round(steps), 512), 2 * h, 16)
 
 
-def patch_len(h: int, lookback: int) -> int:
-    """The horizon, held between 4 and 24 steps and so that the look-back has 4 to 32 patches."""
-    return max(min(max(h, 4), 24, math.ceil(lookback / 4)), math.ceil(lookback / 32))
+def patch_len(lookback: int, seasons: tuple[Season, ...] = ()) -> int:
+    """About eight patches, of whole cycles of the shortest season if there are six or more."""
+    cycle = round(seasons[0].period) if seasons else 1
+    cycle = cycle if lookback >= 6 * cycle else 1
+    return max(cycle * max(lookback // (8 * cycle), 1), min(4, lookback))
+
+
+def ensemble_weight(rows: int, longest: int, drawn: int) -> float:
+    """The regression's share, which falls from 1 to 0.2 as the network has more to learn from.
+
+    More series help the network less than longer ones, since they share their dates. Rows do not
+    help at all unless the fit draws them.
+    """
+    size = min(math.sqrt(rows * longest), drawn / PASSES)
+    return 1 - 0.8 * size / (size + 4000)
 
 
 def training_windows(series: int) -> int:
@@ -27,10 +56,8 @@ def inference_windows(series: int) -> int:
     return max(1, 256 // series)
 
 
-def max_steps(windows: float, batch_size: int) -> int:
-    """Four passes, held between 1,000 and 2,500 steps; on little data, 25 passes or 300 steps."""
-    steps_a_pass = windows / batch_size
-    return round(min(max(4 * steps_a_pass, 1000), 2500, max(25 * steps_a_pass, 300)))
+def max_steps(windows: float, batch_size: int, least: int) -> int:
+    return min(max(round(PASSES * windows / batch_size), least), 2000)
 
 
 def lookback_dropout(passes: float) -> float:

@@ -1,16 +1,23 @@
 """Every choice that depends on the data, made by one pure function before a fit starts."""
 
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
+import pandas as pd
+import torch
 
 from nf_timexer.config import defaults, limits
 from nf_timexer.config.settings import Config
+from nf_timexer.data.calendar import Calendar, days_a_step
 from nf_timexer.data.categories import Vocabulary
 from nf_timexer.data.layout import Layout
 from nf_timexer.data.summary import Summary
 from nf_timexer.layers.window import Category, Shape
+from nf_timexer.outputs.quantiles import DefaultLoss
 from nf_timexer.outputs.readouts import readout_for
+from nf_timexer.regression import seasons
+from nf_timexer.regression.seasons import Season
 
 # The mean and the spread of the target, then of each temporal and static covariate.
 Statistics = tuple[tuple[float, float], ...]
@@ -25,7 +32,9 @@ class Schedule:
     lookback_dropout: float
     holdout_steps: int  # the first steps, which leave some rows out
     little_data: bool
-    fits_linear_path: bool
+    rows: int  # the observed rows of the last fit that was not a further one
+    # A further fit only brings trained weights up to date: it is short, gentle, and keeps the rest.
+    further: bool = False
 
 
 @dataclass(frozen=True)
@@ -37,6 +46,13 @@ class Plan:
     statistics: Statistics | None = None  # None until a fit
     trained_lookback: int = 0  # 0 until the head has trained
     schedule: Schedule | None = None
+    seasons: tuple[Season, ...] = ()
+    ensemble_weight: float = 0.0  # the regression's share of the forecast
+    learns_quantiles: bool = False  # with no loss chosen; the default network has one output
+    has_linear_path: bool = False  # only in a model that release 0.4 or 0.5 fitted
+
+    def loss(self, config: Config) -> Any:
+        return DefaultLoss() if self.learns_quantiles else config.loss
 
     def shape(self, config: Config) -> Shape:
         layout = self.layout
@@ -49,9 +65,9 @@ class Plan:
         return Shape(
             lookback=layout.lookback,
             horizon=layout.h,
-            outputs=readout_for(config.loss).outputs,
-            future=bool(layout.futr_columns),
-            numeric=layout.numeric,
+            outputs=readout_for(self.loss(config)).outputs,
+            future=bool(layout.ahead),
+            numeric=layout.numeric + len(layout.calendar.names),
             categories=embeddings(layout.temporal[layout.numeric :]),
             static_numeric=layout.static_numeric,
             static_categories=embeddings(layout.static[layout.static_numeric :]),
@@ -80,24 +96,95 @@ def default_plan(config: Config) -> Plan:
             for name in covariates.categorical
         },
     )
-    plan = Plan(layout, architecture.patch_len or defaults.patch_len(config.h, layout.lookback))
+    plan = Plan(layout, architecture.patch_len or defaults.patch_len(layout.lookback))
     _check_size(plan, config)
     return plan
 
 
-def plan_fit(config: Config, summary: Summary, earlier: Plan, batches_a_step: int = 1) -> Plan:
-    """The plan of a fit on this data. `batches_a_step` counts all devices and accumulation."""
-    layout = replace(earlier.layout, categories=_vocabularies(summary, earlier))
+def plan_fit(
+    config: Config, summary: Summary, earlier: Plan, batches_a_step: int = 1, known: bool = False
+) -> Plan:
+    """The plan of a fit on this data. `batches_a_step` counts all devices and accumulation.
+
+    The series are `known` if the earlier plan's weights have trained on most of them.
+    """
+    if known and _goes_further(config, summary, earlier):
+        return _further_plan(config, summary, earlier)
+    calendar = _calendar(config, summary, earlier)
+    found = _seasons(summary, calendar if config.covariates.calendar else Calendar())
+    history = (config.history_size or seasons.history_size(found, config.h)) if config.mixes else 0
+    layout = replace(
+        earlier.layout,
+        categories=_vocabularies(summary, earlier),
+        calendar=calendar,
+        history=history,
+    )
     # Read no further back than training windows do: older steps would meet untrained weights.
-    reach = min(max(summary.longest - layout.h, summary.longest // 2), layout.lookback)
-    plan = replace(
-        earlier,
-        layout=layout,
-        statistics=_statistics(layout, summary, earlier),
-        trained_lookback=max(earlier.trained_lookback, reach),
+    patch_len, trainable = earlier.patch_len, max(summary.longest - config.h, summary.longest // 2)
+    if earlier.statistics is None:  # or else trained weights have settled these
+        usual = min(defaults.input_size(config.h, found), max(trainable, config.h))
+        input_size = config.input_size or usual
+        exog_input_size = config.covariates.exog_input_size or input_size
+        layout = replace(layout, input_size=input_size, exog_input_size=exog_input_size)
+        patch_len = config.architecture.patch_len or max(
+            defaults.patch_len(layout.lookback, found), config.architecture.stride or 1
+        )
+    reach = min(trainable, layout.lookback)
+    plan = Plan(
+        layout,
+        patch_len,
+        _statistics(layout, summary, earlier),
+        max(earlier.trained_lookback, reach),
+        seasons=found,
+        learns_quantiles=not config.chose_loss,
     )
     _check_size(plan, config)
-    return replace(plan, schedule=_schedule(config, summary, plan, batches_a_step))
+    schedule = _schedule(config, summary, plan, batches_a_step)
+    drawn = schedule.steps * schedule.batch_size * batches_a_step
+    drawn *= layout.series_a_window(len(summary.observed))
+    # What the network learnt in an earlier fit still counts.
+    weight = min(
+        defaults.ensemble_weight(schedule.rows, summary.longest, drawn),
+        earlier.ensemble_weight or 1,
+    )
+    weight = (config.training.linear_share or weight) * config.mixes
+    return replace(plan, schedule=schedule, ensemble_weight=weight)
+
+
+def _goes_further(config: Config, summary: Summary, earlier: Plan) -> bool:
+    """Whether this is the same job as the last fit's, with few more rows and no steps asked for."""
+    if config.training.max_steps or not (earlier.schedule and earlier.statistics):
+        return False
+    layout, rows = earlier.layout, summary.observed.sum()
+    # A week's rows cannot be expected to look like a year's.
+    alike = (
+        rows < earlier.schedule.rows / 2
+        or _statistics(layout, summary, earlier) == earlier.statistics
+    )
+    return (
+        rows <= defaults.GROWTH_BEFORE_FULL_FIT * earlier.schedule.rows
+        and alike
+        and _still_holds(earlier.statistics[0], summary.target.mean, 0)
+        and layout.calendar.step_days == days_a_step(summary.step)
+        and summary.categories.keys() <= layout.categories.keys()
+        and bool(layout.history) == config.mixes
+    )
+
+
+def _further_plan(config: Config, summary: Summary, earlier: Plan) -> Plan:
+    assert earlier.schedule
+    layout = replace(earlier.layout, categories=_vocabularies(summary, earlier))
+    full = _schedule(config, summary, earlier, 1)
+    share_of_rows = min(full.rows / earlier.schedule.rows, 1)
+    schedule = replace(
+        earlier.schedule,
+        steps=max(round(defaults.FURTHER_STEPS * full.steps * share_of_rows), 1),
+        batch_size=full.batch_size,
+        holdout_steps=0,
+        further=True,
+    )
+    weight = config.training.linear_share or earlier.ensemble_weight
+    return replace(earlier, layout=layout, schedule=schedule, ensemble_weight=weight)
 
 
 def _check_size(plan: Plan, config: Config) -> None:
@@ -107,6 +194,28 @@ def _check_size(plan: Plan, config: Config) -> None:
             f"stride={stride} would skip steps. Keep it at most patch_len={plan.patch_len}."
         )
     limits.check_network(plan.shape(config), config.architecture.size, stride)
+
+
+def _calendar(config: Config, summary: Summary, earlier: Plan) -> Calendar:
+    covariates, days = config.covariates, days_a_step(summary.step)
+    if covariates.holidays and not days:
+        raise ValueError(
+            f"holidays={covariates.holidays!r} needs dates, and these times are whole numbers. "
+            "Convert them, or leave holidays out."
+        )
+    if earlier.layout.calendar.step_days == days:
+        return earlier.layout.calendar  # the weights rely on its columns
+    cycles = Calendar.cycles_for(days, summary.longest) if covariates.calendar else ()
+    return Calendar(days, cycles, covariates.holidays)
+
+
+def _seasons(summary: Summary, calendar: Calendar) -> tuple[Season, ...]:
+    """The calendar's if there is one, and otherwise whatever repeats in the training rows."""
+    if not calendar.step_days:
+        return seasons.find_seasons(torch.from_numpy(summary.sample))
+    if isinstance(summary.step, pd.offsets.BusinessDay) and summary.step.n == 1:
+        return seasons.calendar_seasons(1, round(7 / calendar.step_days))
+    return seasons.calendar_seasons(1 / calendar.step_days)
 
 
 def _vocabularies(summary: Summary, earlier: Plan) -> dict[str, Vocabulary]:
@@ -137,13 +246,13 @@ def _statistics(layout: Layout, summary: Summary, earlier: Plan) -> Statistics:
     new = tuple((moments.mean, moments.spread) for moments in columns)
     if earlier.statistics is None or layout.categories.keys() != earlier.layout.categories.keys():
         return new
-
-    def still_holds(old: tuple[float, float], mean: float, spread: float) -> bool:
-        alike = spread <= 5 * old[1] and (spread >= old[1] / 5 or spread == 0)
-        return alike and abs(mean - old[0]) <= 3 * old[1]
-
     pairs = zip(earlier.statistics, new, strict=True)
-    return tuple(old if still_holds(old, *now) else now for old, now in pairs)
+    return tuple(old if _still_holds(old, *now) else now for old, now in pairs)
+
+
+def _still_holds(old: tuple[float, float], mean: float, spread: float) -> bool:
+    alike = spread <= 5 * old[1] and (spread >= old[1] / 5 or spread == 0)
+    return alike and abs(mean - old[0]) <= 3 * old[1]
 
 
 def _schedule(config: Config, summary: Summary, plan: Plan, batches_a_step: int) -> Schedule:
@@ -155,18 +264,18 @@ def _schedule(config: Config, summary: Summary, plan: Plan, batches_a_step: int)
     rows = np.array([summary.longest]) if layout.joint else summary.observed
     needed = 1 if training.start_padding_enabled else layout.input_size
     windows = max(int(np.maximum(rows - needed, 0).sum()) / training.step_size, 1)
-    steps = training.max_steps or defaults.max_steps(windows, batch_size)
-    passes = steps * batches_a_step * batch_size / windows
-
-    readout, dropout = readout_for(config.loss), training.lookback_dropout
-    holdout_steps = defaults.holdout_steps(steps, training.stops_early)
-    little_data = holdout_steps > 0 and passes >= defaults.PASSES_ON_LITTLE_DATA
-    chooses_share = training.linear_share is None and little_data and bool(readout.centre_loss())
+    # Without the regression to lean on, a network must be kept from learning its rows by heart,
+    # and its intervals must be checked on rows that it has not seen.
+    alone = not config.mixes or config.loss.is_distribution_output
+    least = defaults.LEAST_STEPS_ALONE if alone else defaults.LEAST_STEPS
+    steps = training.max_steps or defaults.max_steps(windows, batch_size, least)
+    passes, dropout = steps * batches_a_step * batch_size / windows, training.lookback_dropout
+    calibrates = alone and readout_for(plan.loss(config)).widens
     return Schedule(
         steps,
         batch_size,
-        defaults.lookback_dropout(passes) if dropout is None else dropout,
-        holdout_steps if chooses_share or readout.widens else 0,
-        little_data,
-        chooses_share or bool(training.linear_share),
+        defaults.lookback_dropout(passes) * alone if dropout is None else dropout,
+        defaults.holdout_steps(steps, training.stops_early) * calibrates,
+        passes >= defaults.PASSES_ON_LITTLE_DATA,
+        int(summary.observed.sum()),
     )

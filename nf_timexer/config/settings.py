@@ -9,6 +9,7 @@ import torch
 from torch import nn
 
 from nf_timexer.config import checks, limits
+from nf_timexer.data.calendar import check_place
 from nf_timexer.data.normalisation import Centre
 from nf_timexer.data.table import MASK, WEIGHT
 from nf_timexer.layers.encoder import EncoderSize
@@ -51,10 +52,15 @@ class Covariates:
     cat_emb_dim: str | int = "fastai"
     exog_input_size: int | None = None
     dropout: float = 0.0
+    calendar: bool = True
+    holidays: str | None = None
 
     def __post_init__(self) -> None:
         _steps(exog_input_size=self.exog_input_size)
         checks.fraction(covariate_dropout=self.dropout)
+        checks.flags(calendar=self.calendar)
+        if self.holidays is not None:
+            check_place(self.holidays)
         if isinstance(self.cat_emb_dim, str):
             checks.one_of(["fastai", "sqrt", "half"], cat_emb_dim=self.cat_emb_dim)
         else:
@@ -141,29 +147,38 @@ class Config:
 
     h: int
     input_size: int | None
+    history_size: int | None
     n_series: int | None
     joint: bool
     scaler_type: str | None
     exclude_insample_y: bool
-    loss: Any
+    allow_negative: bool
+    loss: Any  # MAE if the user chose none
+    chose_loss: bool
     architecture: Architecture
     covariates: Covariates
     training: Training
 
     def __post_init__(self) -> None:
         checks.whole(1, limits.MAX_STEPS_IN_WINDOW, h=self.h)
-        _steps(input_size=self.input_size)
+        _steps(input_size=self.input_size, history_size=self.history_size)
         checks.whole(**_given(n_series=self.n_series))
         limits.check_joint_series(self.n_series or 1)
         checks.one_of(CENTRES, scaler_type=self.scaler_type)
-        checks.flags(exclude_insample_y=self.exclude_insample_y)
+        checks.flags(exclude_insample_y=self.exclude_insample_y, allow_negative=self.allow_negative)
         check_losses(self.h, loss=self.loss)
-        if self.training.linear_share and readout_for(self.loss).centre_loss() is None:
+        if self.training.linear_share and not self.mixes:
             raise ValueError(
-                f"linear_share={self.training.linear_share} does not work with this "
-                f"{type(self.loss).__name__}. Leave it out, or use a point loss such as MAE, "
-                "quantiles that include 0.5, Normal or StudentT."
+                f"linear_share={self.training.linear_share} does not work with exclude_insample_y "
+                f"or with this {type(self.loss).__name__}. Leave it out, or use a point or "
+                "quantile loss, Normal or StudentT."
             )
+
+    @property
+    def mixes(self) -> bool:
+        """Whether a regression on the long history shares the forecast."""
+        wanted = self.training.linear_share != 0 and not self.exclude_insample_y
+        return wanted and readout_for(self.loss).mixes
 
     @property
     def centre(self) -> Centre | None:

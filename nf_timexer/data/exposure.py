@@ -33,6 +33,10 @@ class Exposure:
         }
         return Exposure({**self.last_times, **later})
 
+    def covers(self, other: "Exposure") -> bool:
+        """Whether most of the other's series are among these."""
+        return 2 * len(other.last_times.keys() & self.last_times.keys()) > len(other.last_times)
+
     def has_seen(self, ids: pd.Index, times: pd.Index) -> np.ndarray:
         """Whether the weights have read each of these series up to its time, or past it."""
         last = [self.last_times.get(name, NEVER) for name in ids.astype(str).tolist()]

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 
+from nf_timexer.data.calendar import Calendar
 from nf_timexer.data.categories import Vocabulary
 
 
@@ -19,10 +20,18 @@ class Layout:
     futr_columns: tuple[str, ...] = ()
     stat_columns: tuple[str, ...] = ()
     categories: Mapping[str, Vocabulary] = field(default_factory=dict)
+    calendar: Calendar = field(default_factory=Calendar)
+    history: int = 0  # the rows that the regression reads, or 0 for the network alone
 
     @cached_property
     def temporal(self) -> list[str]:
         return sorted([*self.hist_columns, *self.futr_columns], key=self.categories.__contains__)
+
+    @cached_property
+    def channels(self) -> list[str]:
+        """What the network reads at each step. The calendar follows the numeric covariates."""
+        numbers, codes = self.temporal[: self.numeric], self.temporal[self.numeric :]
+        return [*numbers, *self.calendar.names, *codes]
 
     @cached_property
     def static(self) -> list[str]:
@@ -48,7 +57,7 @@ class Layout:
 
     @property
     def ahead(self) -> int:
-        return self.h if self.futr_columns else 0
+        return self.h if self.futr_columns or self.calendar.names else 0
 
     def series_a_window(self, series: int) -> int:
         """How many of so many series one window holds."""

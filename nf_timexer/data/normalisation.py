@@ -12,6 +12,8 @@ Centre = Literal["mean", "median", "last"]
 
 # A spread this small beside the level is rounding, not signal. The key is the bytes of a value.
 FLAT = {4: 1e-7, 8: 1e-13}
+# Past about this many deviations, `softened` grows like a logarithm.
+SOFT = 3.0
 
 
 def window_statistics(values: Tensor, centre: Centre = "mean") -> tuple[Tensor, Tensor]:
@@ -31,6 +33,15 @@ def window_statistics(values: Tensor, centre: Centre = "mean") -> tuple[Tensor, 
         newest = (torch.arange(values.shape[-1]) * (values == values)).argmax(-1, keepdim=True)
         loc = values.gather(-1, newest).nan_to_num_()
     return loc.to(dtype), (scale * (scale > FLAT[dtype.itemsize] * loc.abs())).to(dtype)
+
+
+def softened(scaled: Tensor) -> Tensor:
+    """Leaves ordinary values much as they are, and keeps a spike from drowning them."""
+    return SOFT * (scaled / SOFT).asinh()
+
+
+def unsoftened(values: Tensor) -> Tensor:
+    return SOFT * (values / SOFT).clamp(-8, 8).sinh()
 
 
 def standardise(values: Tensor, loc: Tensor | float, scale: Tensor) -> Tensor:

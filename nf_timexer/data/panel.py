@@ -4,10 +4,12 @@ from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 import torch
 from numpy.lib.stride_tricks import sliding_window_view
 from torch import Tensor
 
+from nf_timexer.data.calendar import HOLIDAY_COLUMNS
 from nf_timexer.data.layout import Layout
 from nf_timexer.data.table import WEIGHT, Cutoffs, Table
 
@@ -19,6 +21,8 @@ class Rows(NamedTuple):
     covariates: Tensor  # B N C L+h
     static: Tensor  # B N S
     weight: Tensor  # B N h
+    calendar: Tensor | None = None  # B N calendar L+h, if the times are known
+    older: Tensor | None = None  # B N T, the target before `input_size`, if the model reads that
 
 
 class Panel:
@@ -29,8 +33,10 @@ class Panel:
         self.starts = table.indptr[:-1].astype(np.int64)
         self.ends = table.indptr[1:].astype(np.int64)
         self.names = [table.target, *layout.temporal]
+        self.target_dtype = table.columns[table.target].dtype
+        self.steps_without_holidays = 0  # at the end of each series, to measure their effect
         self.weighted = WEIGHT in table.columns
-        self._follows_target = np.array([n not in table.independent for n in layout.temporal], bool)
+        self.follows_target = np.array([n not in table.independent for n in layout.temporal], bool)
 
         stored = [self._column(name) for name in self.names + [WEIGHT] * self.weighted]
         # The margins let a window run off either end without a special case.
@@ -90,16 +96,58 @@ class Panel:
         gaps = np.isnan(target)
         span = slice(lookback if forecasting else None)
         if count > 1 and gaps[..., span].any():
-            hidden = gaps[:, :, None, span] & self._follows_target[:, None]
+            hidden = gaps[:, :, None, span] & self.follows_target[:, None]
             np.copyto(covariates[..., span], np.nan, where=hidden)
 
         weight = (~gaps[..., lookback:]).astype(np.float32)
         if self.weighted:
             weight = np.nan_to_num(weight * values[:, :, -1, lookback:]).astype(np.float32)
-        target = target.astype(self.table.columns[self.names[0]].dtype, copy=False)
-        return Rows(
-            *map(torch.from_numpy, (target, covariates, self.static[cutoffs.series], weight))
-        )
+        target = target.astype(self.target_dtype, copy=False)
+        arrays = target, covariates, self.static[cutoffs.series], weight
+        gathered = Rows(*map(torch.from_numpy, arrays))
+        if self.layout.calendar.names:
+            gathered = gathered._replace(calendar=torch.from_numpy(self.calendar(rows, outside)))
+        if self.layout.history:
+            known = cutoffs.rows - (0 if latest is None else latest.shape[2])
+            gathered = gathered._replace(older=self._older(cutoffs, known))
+        return gathered
+
+    def calendar(self, rows: np.ndarray, outside: np.ndarray) -> np.ndarray:
+        """`... calendar time` at these rows (`... time`)."""
+        positions, columns = self._calendar
+        chosen = np.where(outside, -1, positions.take(rows, mode="clip"))
+        values = np.moveaxis(columns.take(chosen, 1), 0, -2)
+        if self.steps_without_holidays:
+            ends = self.ends.take(self.ends.searchsorted(rows, "right"), mode="clip")
+            counts = rows < ends - self.steps_without_holidays
+            values[..., -len(HOLIDAY_COLUMNS) :, :] *= counts[..., None, :]
+        return values
+
+    @cached_property
+    def _calendar(self) -> tuple[np.ndarray, np.ndarray]:
+        """Series share their times, so each is worked out once. The last is the unknown one."""
+        calendar, times = self.layout.calendar, self.table.times
+        unknown = np.full((len(calendar.names), 1), np.nan, np.float32)
+        if times is None:
+            return np.zeros(1, int), unknown
+        if not isinstance(times, pd.DatetimeIndex):
+            raise ValueError(
+                "The model was trained with a calendar, and these times are whole numbers. Pass "
+                "dates, or fit it on data like this."
+            )
+        positions, distinct = pd.factorize(times)
+        return positions, np.hstack([calendar.columns(distinct), unknown])
+
+    def _older(self, cutoffs: Cutoffs, known: np.ndarray) -> Tensor:
+        """It has at least one step. Rows from `known` on are left out."""
+        starts, layout = self.starts[cutoffs.series, None], self.layout
+        steps = min(int((cutoffs.rows[..., None] - starts).max()), layout.history)
+        ages = np.arange(max(steps, layout.input_size + 1), layout.input_size, -1)
+        rows = cutoffs.rows[..., None] - ages
+        values = self.values[0].take(rows, mode="clip").astype(self.target_dtype, copy=False)
+        stops = np.minimum(known, self.ends[cutoffs.series])[..., None]
+        values[(rows < starts) | (rows >= stops) | (ages > layout.history)] = np.nan
+        return torch.from_numpy(values)
 
     def per_row(self, values: np.ndarray) -> np.ndarray:
         """Repeat one value a series over its rows."""

@@ -10,14 +10,22 @@ from torch import Tensor
 
 from nf_timexer.data.batch import Batch
 from nf_timexer.data.layout import Layout
-from nf_timexer.data.normalisation import Centre, standardise, window_statistics
+from nf_timexer.data.normalisation import (
+    Centre,
+    softened,
+    standardise,
+    window_statistics,
+)
 from nf_timexer.data.panel import Panel, Rows
 from nf_timexer.data.table import Cutoffs
 from nf_timexer.layers.window import Window
+from nf_timexer.regression.scaling import without_sentinels
 
 History = Callable[[np.ndarray], np.ndarray]
 # A float64 target this many deviations from zero is measured from its window's level.
 FAR_FROM_ZERO = 1000
+# The long history's share in a window's scale, so that a quiet look-back cannot shrink it away.
+LONG_SHARE = 0.1
 
 
 @dataclass(frozen=True)
@@ -34,14 +42,19 @@ class Scaler:
         layout = self.layout
         steps = min(layout.input_size, self.reach)
         past = _keep_last(rows.target[..., : layout.lookback], steps, layout.lookback)
+        if layout.history:
+            older = torch.full_like(past[..., :1], torch.nan) if rows.older is None else rows.older
+            long = without_sentinels(torch.cat([older, past], -1))
+            past = long[..., -layout.lookback :]
         observed = (past == past).float()
         loc, scale = self._target_statistics(past, history)
+        if layout.history and self.centre:
+            scale = scale.lerp(window_statistics(long)[1], LONG_SHARE)
         target = standardise(past, loc, scale)
+        target = softened(target) if layout.history else target
         if self.exclude_target:
             target = torch.zeros_like(target)
-        window = Window(
-            target, observed, *self._temporal(rows.covariates), *self._static(rows.static)
-        )
+        window = Window(target, observed, *self._temporal(rows), *self._static(rows.static))
         weight = rows.weight * observed.amax(-1, keepdim=True)
         # Unscored steps get a value that every distribution can take.
         actual = torch.where(weight > 0, rows.target[..., layout.lookback :], loc.round())
@@ -70,18 +83,32 @@ class Scaler:
         loc = torch.where(empty, long_loc.nan_to_num(fitted_loc), loc)
         return loc, torch.where(scale == 0, long_scale.nan_to_num(fitted_scale), scale)
 
-    def _temporal(self, covariates: Tensor) -> tuple[Tensor, Tensor, Tensor, Tensor, Tensor]:
+    def _temporal(self, rows: Rows) -> tuple[Tensor, Tensor, Tensor, Tensor, Tensor]:
         layout, numeric = self.layout, self.layout.numeric
-        if not layout.temporal:
-            empty = covariates.float()
+        if not layout.channels:
+            empty = rows.covariates.float()
             return empty, empty, empty, empty, empty.long()
         mean, spread = self.statistics[:, 1 : 1 + numeric, None]
-        values = covariates[..., : layout.lookback + layout.ahead] + self._hidden
+        values = rows.covariates[..., : layout.lookback + layout.ahead] + self._hidden
         numbers, codes = values[:, :, :numeric], values[:, :, numeric:]
         loc, scale = window_statistics(numbers)
-        scaled = torch.cat([standardise(numbers, loc, scale), (codes > 0).float()], 2)
-        level, relative_spread = standardise(loc, mean, spread), standardise(scale, 0, spread)
-        return scaled, (values == values).float(), level, relative_spread, codes.nan_to_num().long()
+        calendar = self._calendar(rows)
+        ones = torch.ones_like(calendar[..., :1])
+        return (
+            torch.cat([standardise(numbers, loc, scale), calendar.nan_to_num(), codes > 0], 2),
+            torch.cat([x == x for x in (numbers, calendar, codes)], 2).float(),
+            torch.cat([standardise(loc, mean, spread), 0 * ones], 2),
+            torch.cat([standardise(scale, 0, spread), ones], 2),
+            codes.nan_to_num().long(),
+        )
+
+    def _calendar(self, rows: Rows) -> Tensor:
+        """It needs no scaling."""
+        layout = self.layout
+        if rows.calendar is None:
+            size = len(layout.calendar.names), layout.lookback + layout.ahead
+            return torch.full((*rows.target.shape[:2], *size), torch.nan)
+        return _keep_last(rows.calendar, self.reach + layout.h, layout.lookback + layout.h)
 
     @cached_property
     def _hidden(self) -> Tensor:

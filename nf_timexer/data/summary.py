@@ -13,6 +13,8 @@ from nf_timexer.data.exposure import Exposure
 from nf_timexer.data.normalisation import FLAT
 from nf_timexer.data.table import Label, Table
 
+SAMPLE_SERIES, SAMPLE_ROWS = 256, 4096
+
 
 class Split(NamedTuple):
     """The rows at the end of each series that do not train: validation rows, then test rows."""
@@ -55,6 +57,7 @@ class Summary:
     covariates: Mapping[str, Moments]
     categories: Mapping[str, tuple[Label, ...]]  # the labels that occur in the training rows
     step: Any
+    sample: np.ndarray  # the last training rows of some targets, side by side, to find seasons in
     exposure: Exposure
 
     @classmethod
@@ -81,7 +84,16 @@ class Summary:
         target = Moments.of(table.columns[table.target][observed])
         exposure = Exposure.of(table, split.test_size)
         longest = int(spans.max(initial=0))
-        return cls(stop - first, longest, target, covariates, categories, table.step, exposure)
+        return cls(
+            stop - first,
+            longest,
+            target,
+            covariates,
+            categories,
+            table.step,
+            _sample(table, split),
+            exposure,
+        )
 
     @classmethod
     def pooled(cls, parts: Sequence["Summary"]) -> "Summary":
@@ -99,5 +111,13 @@ class Summary:
             },
             labels,
             parts[0].step,
+            parts[0].sample,
             reduce(or_, (part.exposure for part in parts)),
         )
+
+
+def _sample(table: Table, split: Split) -> np.ndarray:
+    series = np.arange(len(table))[:: -(-len(table) // SAMPLE_SERIES)]
+    starts, stops = table.indptr[series, None], table.indptr[series + 1, None] - split.held_out
+    rows = stops + np.arange(-(stops - starts).max().clip(1, SAMPLE_ROWS), 0)
+    return np.where(rows < starts, np.nan, table.columns[table.target].take(rows, mode="clip"))

@@ -45,6 +45,7 @@ class Table:
         ids: The series' ids, if they are known.
         times: The time of each row, as timestamps or whole numbers, if it is known.
         step: What separates two rows: a pandas offset, or a whole number.
+        has_true_zero: False once a scaler has moved the target's zero.
     """
 
     indptr: np.ndarray
@@ -56,6 +57,7 @@ class Table:
     ids: pd.Index | None = None
     times: pd.Index | None = None
     step: Any = None
+    has_true_zero: bool = True
 
     def __len__(self) -> int:
         return len(self.indptr) - 1

@@ -40,7 +40,7 @@ def explain(
     target = torch.stack([target, torch.zeros_like(target)], -1)[..., -layout.input_size :, :]
 
     def temporal(names: tuple[str, ...], stop: int | None) -> Tensor | None:
-        chosen = covariates[..., [layout.temporal.index(name) for name in names], start:stop]
+        chosen = covariates[..., [layout.channels.index(name) for name in names], start:stop]
         order = "... n c t -> ... c t n" if layout.joint else "... 1 c t -> ... t c"
         return rearrange(chosen, order) if names else None
 
@@ -61,7 +61,9 @@ def explain(
 
 def _attribute(predictor: Predictor, batch: Batch, config: dict[str, Any]) -> list[Tensor]:
     """Shares of target, covariates and statics, and the baseline: `B steps series outputs ...`."""
-    window, readout = batch.window, predictor.readout()
+    window, layout = batch.window, predictor.plan.layout
+    calendar = [name in layout.calendar.names for name in layout.channels]
+    held = window.covariates.new_tensor(calendar)[:, None]
     present = [name for name in ("target", "covariates", "static") if getattr(window, name).numel()]
     inputs = tuple(getattr(window, name).clone().requires_grad_() for name in present)
 
@@ -70,8 +72,8 @@ def _attribute(predictor: Predictor, batch: Batch, config: dict[str, Any]) -> li
             return torch.cat([tensor] * (len(varied[0]) // len(tensor)))
 
         moved = Window(*map(repeated, window))._replace(**dict(zip(present, varied, strict=True)))
-        copies = Batch(moved, *map(repeated, batch[1:]))
-        return readout.forecast(predictor(copies), copies)
+        moved = moved._replace(covariates=moved.covariates.lerp(repeated(window.covariates), held))
+        return predictor.forecast(Batch(moved, *map(repeated, batch[1:])))
 
     axes = (
         config["horizons"],

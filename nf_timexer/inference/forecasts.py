@@ -12,6 +12,7 @@ from nf_timexer.data.batch import Batch
 from nf_timexer.data.panel import Panel
 from nf_timexer.data.scaling import Scaler
 from nf_timexer.data.table import Cutoffs, Table
+from nf_timexer.inference.ensemble import has_floor, mixed
 from nf_timexer.inference.predictor import Predictor
 
 
@@ -24,20 +25,44 @@ def forecast(
             raise ValueError(
                 f"Quantiles must lie between 0 and 1, and levels below 100; got {quantiles}."
             )
-    panel, scaler = Panel(table, predictor.plan.layout), predictor.scaler()
+    panel = Panel(table, predictor.plan.layout)
     _warn_of_empty_series(panel, cutoffs)
+    return forecast_panel(predictor, panel, cutoffs, quantiles, h)
+
+
+def forecast_panel(
+    predictor: Predictor, panel: Panel, cutoffs: Cutoffs, quantiles: Sequence[float] | None, h: int
+) -> np.ndarray:
+    scaler = predictor.scaler()
     with torch.inference_mode():
         parts = [
             torch.cat(list(_blocks(predictor, scaler, panel, part, quantiles, h)), 2)[:, :, :h]
-            for part in cutoffs.split(predictor.inference_batch_size(len(table)))
+            for part in cutoffs.split(predictor.inference_batch_size(len(panel)))
         ]
-    forecasts = torch.cat(parts).numpy()
+        forecasts = _finished(torch.cat(parts), predictor, panel, cutoffs, quantiles).numpy()
     if not np.isfinite(forecasts).all():
         raise ValueError(
             "The model gave forecasts that are not finite. Look for extreme values in the data, "
             "or fit again with a lower learning_rate."
         )
     return forecasts
+
+
+def _finished(
+    columns: Tensor,
+    predictor: Predictor,
+    panel: Panel,
+    cutoffs: Cutoffs,
+    quantiles: Sequence[float] | None,
+) -> Tensor:
+    """The network's columns, mixed with the regression's and kept off the wrong side of zero."""
+    readout, floored = predictor.readout(), has_floor(predictor.config, panel, cutoffs)
+    if predictor.plan.ensemble_weight:
+        columns = mixed(columns, predictor, panel, cutoffs, quantiles)
+    if floored.any():
+        floor = torch.where(floored, 0.0, -torch.inf)[..., None, None]
+        columns[..., : len(readout.column_levels(quantiles))].clamp_(min=floor)
+    return columns
 
 
 def _blocks(
@@ -53,13 +78,13 @@ def _blocks(
     medians: list[Tensor] = []
     for start in range(0, h, layout.h):
         batch = _batch(scaler, panel, cutoffs, medians).to(predictor.device)
-        output = predictor(batch)
-        block = readout.forecast(output, batch, quantiles).cpu().to(batch.origin.dtype)
+        block = predictor.forecast(batch, quantiles).cpu().to(batch.origin.dtype)
         if block.dtype == torch.float64:
             block[..., readout.located_columns(quantiles)] += batch.origin.unsqueeze(-1)
         yield block
         if start + layout.h < h:
-            medians.append(readout.median(output, batch).cpu() + batch.origin)
+            median = predictor.forecast(batch, [0.5])[..., int(readout.gives_quantiles)]
+            medians.append(median.cpu() + batch.origin)
 
 
 def _batch(scaler: Scaler, panel: Panel, cutoffs: Cutoffs, medians: list[Tensor]) -> Batch:

@@ -1,5 +1,6 @@
 """A network with the plan that it was built from: all that a fit learns."""
 
+from collections.abc import Sequence
 from copy import deepcopy
 from dataclasses import replace
 
@@ -12,8 +13,9 @@ from nf_timexer.config.plan import Plan
 from nf_timexer.config.settings import Config
 from nf_timexer.data.batch import Batch
 from nf_timexer.data.scaling import Scaler
-from nf_timexer.layers.linear_path import LinearPath
-from nf_timexer.outputs.readouts import PointReadout, readout_for
+from nf_timexer.inference.linear_path import LinearPath
+from nf_timexer.outputs.point import PointReadout
+from nf_timexer.outputs.readouts import readout_for
 
 
 class Predictor(nn.Module):
@@ -25,26 +27,30 @@ class Predictor(nn.Module):
         architecture, shape = config.architecture, plan.shape(config)
         size = replace(architecture.size, covariate_dropout=config.covariates.dropout)
         # Some losses hold weights, which train with the network's.
-        self.loss = deepcopy(config.loss)
+        self.loss = deepcopy(plan.loss(config))
         with runtime.seeded(config.training.random_seed):
             self.network = architecture.network(shape, size, plan.patch_len)
             for module in self.loss.modules():
                 if hasattr(module, "reset_parameters"):
                     module.reset_parameters()  # IQLoss drew its weights before any seed was set
-        self.linear_path = LinearPath(shape, plan.layout.historic)
+        if plan.learns_quantiles:  # a short fit then starts from the window's mean, not from noise
+            for parameter in self.network.get_submodule("head").parameters():
+                nn.init.zeros_(parameter)
+        self.linear_path = LinearPath(shape, plan.layout.historic) if plan.has_linear_path else None
         self.widening = nn.Buffer(torch.tensor(0.0))
 
     def forward(self, batch: Batch) -> Tensor:
-        """The network's outputs, moved towards the linear path's forecast by its share."""
-        output, path = self.network_outputs(batch), self.linear_path
-        if not path.share:
-            return output
-        readout = readout_for(self.loss)
-        return readout.moved(output, path.share * (path(batch.window) - readout.centre(output)))
-
-    def network_outputs(self, batch: Batch) -> Tensor:
         """In float32, under mixed precision too."""
         return self.network(batch.window).float()
+
+    def forecast(self, batch: Batch, quantiles: Sequence[float] | None = None) -> Tensor:
+        """The network's `B N h Q` columns, as its readout describes them."""
+        output, readout = self(batch), self.readout()
+        if self.linear_path:
+            path = batch.loc + batch.scale * self.linear_path(batch.window)
+            shift = self.linear_path.share * (path - readout.forecast(output, batch, [0.5])[..., 0])
+            batch = batch._replace(loc=batch.loc + shift)
+        return readout.forecast(output, batch, quantiles)
 
     @property
     def device(self) -> torch.device:
@@ -53,7 +59,13 @@ class Predictor(nn.Module):
     def fits(self, plan: Plan) -> bool:
         """Whether these weights have the shapes and the meaning that `plan` needs."""
         old, new = (
-            (each.shape(self.config), each.patch_len, each.layout.temporal, each.layout.static)
+            (
+                each.shape(self.config),
+                each.patch_len,
+                each.layout.channels,
+                each.layout.static,
+                each.has_linear_path,
+            )
             for each in (self.plan, plan)
         )
         return old == new

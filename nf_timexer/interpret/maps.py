@@ -11,16 +11,15 @@ from utilsforecast.compat import pl
 from nf_timexer.config import checks
 from nf_timexer.core.backtesting import rows_after
 from nf_timexer.core.lineup import Lineup
-from nf_timexer.core.members import inner, is_ours
 from nf_timexer.core.outlook import Outlook
 from nf_timexer.data.table import Table
 from nf_timexer.frames.columns import plain
 from nf_timexer.frames.frequency import advance
 from nf_timexer.frames.slicing import ids_of, times_of
 from nf_timexer.interpret import tables
+from nf_timexer.interpret.choice import chosen_model
 from nf_timexer.interpret.recording import record
 from nf_timexer.layers.encoder import EncoderSize
-from nf_timexer.models.forecaster import Forecaster
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -33,7 +32,7 @@ MAX_ROWS = 50_000_000
 class AttentionMaps:
     """Tidy frames, in the library of the data. One that the model has nothing for is empty.
 
-    Attention shows where a model looked, not what moved its forecast: `nf.explain` does that.
+    Attention shows where a model looked, not what moved its forecast: `contributions` does that.
 
     Attributes:
         model: The model's name.
@@ -125,7 +124,7 @@ def attention_maps(
         cutoffs: The forecasts to average over: a list of last observed times, or a number for the
             forecast that `predict` makes and those before it, `h` steps apart.
     """
-    name, forecaster = _pick(nf, model)
+    member, forecaster = chosen_model(nf, model)
     outlook = Outlook.read(nf, (df, static_df, futr_df), with_new_ids=False)
     table, h = outlook.forecasts.scaled, forecaster.h
     all_ids = plain(ids_of(table)).rename(nf.id_col)
@@ -155,21 +154,9 @@ def attention_maps(
     frames = tables.label(
         found, forecaster.plan.layout, network.grid, table.target, all_ids, chosen, times_at
     )
-    return AttentionMaps(name, *(map(pl.from_pandas, frames) if outlook.style.polars else frames))
-
-
-def _pick(nf: Any, name: str | None) -> tuple[str, Forecaster]:
-    """One of this package's models, or the best model of an Auto, with the name of its column."""
-    ours = {
-        member.name: inner(member.model) for member in Lineup(nf.models) if is_ours(member.model)
-    }
-    if not ours:
-        raise ValueError(f"nf has no model of nf_timexer, only {nf.models}.")
-    if not nf.state.fitted:
-        raise ValueError("nf is not fitted. Call nf.fit first.")
-    name = next(iter(ours)) if name is None and len(ours) == 1 else name
-    checks.one_of(ours, model=name)
-    return str(name), getattr(ours[str(name)], "model", ours[str(name)])
+    return AttentionMaps(
+        member.name, *(map(pl.from_pandas, frames) if outlook.style.polars else frames)
+    )
 
 
 def _check_size(size: EncoderSize, tokens: int, chosen: int, joint_series: int) -> None:

@@ -1,9 +1,10 @@
-"""Plots of the frames of `AttentionMaps`."""
+"""Plots of attention maps and of contributions."""
 
 import math
 from typing import Any
 
 import matplotlib.pyplot as plt
+import numpy as np
 import pandas as pd
 from matplotlib import font_manager, ft2font
 from matplotlib.axes import Axes
@@ -14,6 +15,7 @@ from nf_timexer.config import checks
 MOST_BARS = 20
 MOST_TICKS = 24
 LONGEST_LABEL = 28
+MOST_COMPONENTS = 8
 PANEL_INCHES = (5.6, 4.6)
 
 
@@ -38,12 +40,55 @@ def single(name: str, frame: Any, ax: Axes | None, picked: dict[str, int]) -> Fi
     return figure
 
 
-def _new_figure(panels: int) -> tuple[Figure, Any]:
-    size = (PANEL_INCHES[0] * panels, PANEL_INCHES[1])
-    figure, axes = plt.subplots(1, panels, figsize=size, squeeze=False, layout="constrained")
+def components(title: str, target: pd.Series, parts: pd.DataFrame, bounds: np.ndarray) -> Figure:
+    """`parts` has the baseline first, and `bounds` are quantiles in rising order."""
+    figure, (above, below) = _new_figure(2, stacked=True)
+    target, parts = (
+        x.tz_localize(None) if getattr(x.index, "tz", None) else x for x in (target, parts)
+    )
+    above.plot(target, color="0.3", linewidth=1, label="history")
+    for pair in range(bounds.shape[1] // 2):
+        low, high, label = bounds[:, pair], bounds[:, -1 - pair], None if pair else "interval"
+        above.fill_between(parts.index, low, high, color="C0", alpha=0.2, linewidth=0, label=label)
+    above.plot(parts.sum(axis=1), ".-", color="C0", label="forecast")
+    above.plot(parts.iloc[:, 0], "--", color="0.5", label="baseline")
+    above.set_title(title, **_as_text([title]))
+    above.set_ylabel(str(target.name), **_as_text([str(target.name)]))
+    above.legend(frameon=False, loc="upper left", bbox_to_anchor=(1, 1))
+    _stacked_bars(parts.iloc[:, 1:], below)
+    below.set_ylabel("added to the baseline")
+    return figure
+
+
+def _stacked_bars(parts: pd.DataFrame, ax: Axes) -> None:
+    largest = parts.abs().mean().nlargest(MOST_COMPONENTS).index
+    shown = parts[largest]
+    if len(largest) < parts.shape[1]:
+        shown = shown.assign(**{"(others)": parts.drop(columns=largest).sum(axis=1)})
+    width = 0.8 * (parts.index[1] - parts.index[0]) if len(parts) > 1 else 0.8
+    rises, falls = (shown.clip(*limits).cumsum(axis=1) for limits in [(0, None), (None, 0)])
+    bars = [
+        ax.bar(
+            shown.index, values, width, bottom=rises[name].where(values > 0, falls[name]) - values
+        )
+        for name, values in shown.items()
+    ]
+    ax.axhline(0, color="0.3", linewidth=0.8)
+    # Labels are set afterwards, since a legend leaves out those that start with an underscore.
+    legend = ax.legend(
+        bars, ["-"] * len(bars), frameon=False, loc="upper left", bbox_to_anchor=(1, 1)
+    )
+    for text, name in zip(legend.get_texts(), map(str, shown), strict=True):
+        text.set(text=_shorten(name), **_as_text([name]))
+
+
+def _new_figure(panels: int, stacked: bool = False) -> tuple[Figure, Any]:
+    width, height = PANEL_INCHES
+    grid, size = ((panels, 1), (10, 6)) if stacked else ((1, panels), (width * panels, height))
+    figure, axes = plt.subplots(*grid, figsize=size, squeeze=False, layout="constrained")
     if "inline" in plt.get_backend():
         plt.close(figure)  # a notebook shows the returned figure, and would show an open one too
-    return figure, axes[0]
+    return figure, axes.ravel()
 
 
 def _covariates(frame: pd.DataFrame, ax: Axes) -> str:

@@ -29,7 +29,7 @@ def label(
     if "variates" in found:
         shared, own = np.split(found["variates"], [len(ids) if layout.joint else 1], -1)
         itself = shared[np.arange(len(chosen)), ..., chosen if layout.joint else 0][..., None]
-        parts, names = [itself, own], [target, *layout.temporal, *layout.static]
+        parts, names = [itself, own], [target, *layout.channels, *layout.static]
         if layout.joint:
             between = shared / shared.sum(-1, keepdims=True)
             parts.append(shared.sum(-1, keepdims=True) - itself)

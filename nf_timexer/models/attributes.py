@@ -4,7 +4,6 @@ from torch import Tensor, nn
 
 from nf_timexer._neuralforecast.saved_model import SavedModel
 from nf_timexer.config.plan import Plan
-from nf_timexer.layers.linear_path import LinearPath
 
 
 class FittedAttributes(SavedModel):
@@ -20,15 +19,18 @@ class FittedAttributes(SavedModel):
     @property
     def gives_quantiles(self) -> bool:
         """Whether a forecast can be asked for any quantile."""
-        return self.predictor.readout().gives_quantiles
+        return self.predictor.readout().gives_quantiles or not (
+            self.config.chose_loss or self.is_fitted
+        )
 
     @property
     def network(self) -> nn.Module:
         return self.predictor.network
 
     @property
-    def linear_path(self) -> LinearPath:
-        return self.predictor.linear_path
+    def ensemble_weight(self) -> float:
+        """The regression's share of the forecast: `linear_share` as the last fit resolved it."""
+        return self.plan.ensemble_weight
 
     @property
     def statistics(self) -> Tensor:

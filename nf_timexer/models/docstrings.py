@@ -9,17 +9,22 @@ SHARED_ARGUMENTS = """\
         cat_exog_list: Those of the above that are categorical.
         categorical_cardinalities: Room for so many categories of each. By default, those seen.
         cat_emb_dim: The width of a category's vector: a number, "fastai", "sqrt" or "half".
+        calendar: Read the hour, the weekday and so on from the dates, and take seasons from them.
+        holidays: A country's or a region's code, such as "DE" or "DE-BY", to add its holidays.
+        history_size: The most rows that the regression reads. By default it follows the seasons.
+        allow_negative: Let a series that has never been negative be forecast below zero.
         exog_input_size: The covariates' look-back. By default `input_size`.
         covariate_dropout: The chance that a temporal covariate is hidden from a training window.
         lookback_dropout: The chance that a training window loses up to 90% of its look-back, oldest
             first. By default 0 for up to four passes over the data, rising to 0.8 with more.
-        linear_share: The share of the forecast that comes from a ridge regression. By default 0 for
-            under six passes over the data; with more, what does best on rows not yet trained on.
+        linear_share: The share of the forecast that comes from a regression on each series' long
+            history. By default it falls from 1 to 0.2 as the data grows. 0 is the network alone.
         exclude_insample_y: Show the network nothing of the target but its gaps; its level and
             scale still return in the forecast.
-        loss: Any loss of `neuralforecast.losses.pytorch`. MAE by default.
-        valid_loss: The loss that picks the best weights. By default `loss`.
-        max_steps: Training steps. By default from 300 to 2,500, by the size of the data.
+        loss: Any loss of `neuralforecast.losses.pytorch`. By default a quantile loss, which gives
+            the median and any interval.
+        valid_loss: The loss that picks the best weights. By default `loss`, or MAE.
+        max_steps: Training steps. By default five passes over the data, from 100 to 2,000 steps.
         learning_rate: The peak rate. It warms up and decays, and the weights are averaged.
         num_lr_decays: If above 0, halve a constant rate this many times instead.
         early_stop_patience_steps: If above 0, stop after this many checks without a gain.
@@ -57,7 +62,8 @@ SEARCH_ARGUMENTS = """\
     stat_exog_list: Columns of `static_df`.
     cat_exog_list: Those covariates that are categorical.
     categorical_cardinalities: The number of categories of each of them.
-    loss: The training loss. MAE by default.
+    holidays: A country's or a region's code, such as "DE", given to every trial.
+    loss: The training loss. By default the model's own, which gives any quantile.
     valid_loss: The loss that ranks trials. By default `loss`.
     config: A dict of values and Ray spaces or, for Optuna, also a function of the trial. It
         replaces the default space, and is not changed.

@@ -36,6 +36,10 @@ class Forecaster(FittedAttributes):
         cat_exog_list: Sequence[str] | None = None,
         categorical_cardinalities: Mapping[str, int] | None = None,
         cat_emb_dim: str | int = "fastai",
+        calendar: bool = True,
+        holidays: str | None = None,
+        history_size: int | None = None,
+        allow_negative: bool = False,
         exog_input_size: int | None = None,
         covariate_dropout: float = 0.2,
         lookback_dropout: float | None = None,
@@ -78,6 +82,8 @@ class Forecaster(FittedAttributes):
             cat_emb_dim,
             exog_input_size,
             covariate_dropout,
+            calendar,
+            holidays,
         )
         training = Training(
             max_steps=max_steps,
@@ -102,11 +108,14 @@ class Forecaster(FittedAttributes):
         config = Config(
             h,
             None if input_size == -1 else input_size,
+            history_size,
             n_series,
             self.ALWAYS_JOINT or n_series is not None,
             scaler_type,
             exclude_insample_y,
+            allow_negative,
             MAE() if loss is None else deepcopy(loss),
+            loss is not None,
             architecture,
             covariates,
             training,
@@ -159,7 +168,6 @@ class Forecaster(FittedAttributes):
             )
         settings = dict(source.hparams)
         settings.pop("callbacks", None)
-        settings |= {"input_size": source.input_size, "patch_len": source.plan.patch_len}
         if "loss" in overrides:
             settings["valid_loss"] = None
         model = cast(Any, cls)(**settings | overrides)

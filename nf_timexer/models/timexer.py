@@ -17,9 +17,9 @@ class TimeXer(Forecaster):
 
     Args:
         h: The horizon.
-        input_size: The look-back. By default 7 h, held between 28 and 512 steps, and at least 2 h.
+        input_size: The network's look-back. By default a few seasons, and at least 2 h.
         n_series: Give the number of series to forecast them jointly. By default each is on its own.
-        patch_len: Steps in a patch. By default about h, between 4 and 24.
+        patch_len: Steps in a patch. By default about an eighth of the look-back.
         hidden_size: The width of a token.
         n_heads: Attention heads. They must divide `hidden_size`.
         e_layers: Encoder layers.

@@ -25,9 +25,8 @@ class Family:
 
     counts = False
     widens = False
-    # Where one of the network's outputs is the location: its index, and a loss that suits it.
-    centre = 0
-    centre_loss: type | None = None
+    # Whether it is a location and a spread, so that another forecast can move it.
+    shifts = False
 
     def __init__(self, loss: HostLoss) -> None:
         self.loss = loss
@@ -125,12 +124,11 @@ class Normals(Tabulated):
 
 
 class Normal(Normals):
-    centre_loss = losses.MSE
+    shifts = True
 
 
 class StudentT(Tabulated):
-    widens = True
-    centre, centre_loss = 1, losses.MAE
+    widens = shifts = True
 
     def parameters(self, raw: Parameters, loc: Tensor, scale: Tensor) -> Parameters:
         freedom, mean, deviation = raw

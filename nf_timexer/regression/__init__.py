@@ -1,1 +1,1 @@
-"""Fits the linear path by least squares."""
+"""A Bayesian regression on each series' own long history, in plain torch on the CPU."""

@@ -40,6 +40,7 @@ class AutoModel(HostAuto):
         stat_exog_list: Sequence[str] | None = None,
         cat_exog_list: Sequence[str] | None = None,
         categorical_cardinalities: Mapping[str, int] | None = None,
+        holidays: str | None = None,
         loss: nn.Module | None = None,
         valid_loss: nn.Module | None = None,
         config: spaces.Space | None = None,
@@ -69,7 +70,6 @@ class AutoModel(HostAuto):
                 f"search_alg={type(search_alg).__name__} is not for backend={backend!r}. Change "
                 "one of them."
             )
-        loss = MAE() if loss is None else loss
         given = {
             "n_series": n_series,
             "futr_exog_list": futr_exog_list,
@@ -77,13 +77,14 @@ class AutoModel(HostAuto):
             "stat_exog_list": stat_exog_list,
             "cat_exog_list": cat_exog_list,
             "categorical_cardinalities": categorical_cardinalities,
+            "holidays": holidays,
         }
-        fixed = {"h": h, "loss": loss, "valid_loss": valid_loss or loss}
+        fixed: dict[str, Any] = {"h": h, "loss": loss, "valid_loss": valid_loss}
         fixed |= {name: value for name, value in given.items() if value is not None}
         super().__init__(
             self.model_class,
             h,
-            loss,
+            MAE() if loss is None else loss,
             valid_loss,
             search_alg=search_alg,
             num_samples=num_samples,
@@ -139,19 +140,15 @@ class AutoModel(HostAuto):
         space = {name: value for name, value in cls.default_config.items() if value is not None}
         usual = defaults.input_size(h)
         sizes = {min(multiple * h, 2 * usual) for multiple in space.pop("input_size_multiplier")}
-        space["input_size"] = tune.choice(sorted({usual, *(max(size, 8) for size in sizes)}))
-        patch = defaults.patch_len(h, usual)
-        space["patch_len"] = tune.choice(sorted({max(patch // 2, 2), patch, 2 * patch}))
+        space["input_size"] = tune.choice([None, *sorted({max(size, 8) for size in sizes})])
+        patch = defaults.patch_len(usual)
+        space["patch_len"] = tune.choice([None, *sorted({max(patch // 2, 2), 2 * patch})])
         if n_series is not None:
             space["n_series"] = n_series
         return spaces.as_function(space) if backend == "optuna" else space
 
     def _own_defaults(self) -> dict[str, Any]:
-        model = self.model_class(self.h)
-        settings = model.hparams | {
-            "input_size": model.input_size,
-            "patch_len": model.plan.patch_len,
-        }
+        settings = self.model_class(self.h).hparams
         return {name: settings[name] for name in self.get_default_config(self.h, "ray")}  # type: ignore[union-attr]
 
     def _check_some_example_builds(self, examples: list[dict[str, Any]]) -> None:
@@ -234,7 +231,7 @@ class AutoModel(HostAuto):
 
     @property
     def gives_quantiles(self) -> bool:
-        return readout_for(self.loss).gives_quantiles
+        return self.settings.fixed["loss"] is None or readout_for(self.loss).gives_quantiles
 
     def forecast(self, *arguments: Any, **keywords: Any) -> np.ndarray:
         return self.model.forecast(*arguments, **keywords)

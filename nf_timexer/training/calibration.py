@@ -15,7 +15,8 @@ from torch import Tensor
 from nf_timexer import runtime
 from nf_timexer.data.batch import Batch
 from nf_timexer.inference.predictor import Predictor
-from nf_timexer.outputs.readouts import normal_quantile, readout_for
+from nf_timexer.outputs.quantiles import normal_quantile
+from nf_timexer.outputs.readouts import readout_for
 
 # In standard deviations of a window.
 WIDENINGS = [0.0, *np.geomspace(0.005, 5, 90)]

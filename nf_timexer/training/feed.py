@@ -108,13 +108,8 @@ class Feed(pl.LightningDataModule):
     ) -> Any:
         return batch.to(device) if batch else batch
 
-    def holdout_batches(self) -> Iterator[Batch]:
-        """The same batches at every call."""
-        rng = np.random.default_rng(self.seed)
-        return self._largest_set().holdout_batches(self.inference_batch_size, rng)
-
-    def sample(self, effects: int) -> tuple[Batch, torch.Tensor, torch.Tensor]:
-        return self._largest_set().sample(effects, np.random.default_rng(self.seed))
+    def largest_set(self) -> TrainingSet:
+        return self._training_set(int(np.argmax(self._window_counts)))
 
     def _batches(self, rng: np.random.Generator, holding_out: bool) -> Iterator[Batch]:
         def of_table(index: int) -> Iterator[Batch]:
@@ -150,6 +145,3 @@ class Feed(pl.LightningDataModule):
             panel = Panel(self.tables[index], self.scaler.layout)
             self._loaded[index] = TrainingSet(panel, self.rules, self.scaler, self.objective)
         return self._loaded[index]
-
-    def _largest_set(self) -> TrainingSet:
-        return self._training_set(int(np.argmax(self._window_counts)))

@@ -10,7 +10,6 @@ from torch import Tensor, nn
 
 from nf_timexer import runtime
 from nf_timexer.checkpoint.transfer import carry_weights
-from nf_timexer.config import defaults
 from nf_timexer.config.plan import Plan, plan_fit
 from nf_timexer.config.settings import Training
 from nf_timexer.data.summary import Split, Summary
@@ -40,6 +39,7 @@ class Fit:
     split: Split
     seed: int
     arguments: Mapping[str, Any]  # the user's, for Lightning's `Trainer`
+    known: bool  # whether the model has trained on most of these series
     partitioned: bool = False
 
     def run(self, module: TrainingModule, tables: Sequence[Table]) -> dict[str, Tensor]:
@@ -53,7 +53,7 @@ class Fit:
                     config, training=replace(config.training, max_steps=trainer.max_steps)
                 )
             batches_a_step = trainer.accumulate_grad_batches * trainer.world_size
-            plan = plan_fit(config, self.summary, module.predictor.plan, batches_a_step)
+            plan = plan_fit(config, self.summary, module.predictor.plan, batches_a_step, self.known)
             module.predictor = _successor(module.predictor, plan)
             module.objective.prepare(module.predictor)
             feed = self._feed(module, tables)
@@ -145,10 +145,6 @@ def _successor(earlier: Predictor, plan: Plan) -> Predictor:
     same_target = earlier.plan.statistics and earlier.plan.statistics[0] == plan.statistics[0]
     if not same_target:
         predictor.widening.zero_()
-    # A path that is not fitted again would keep its share while the network moves on.
-    moves_on = plan.schedule.steps >= defaults.LEAST_STEPS_FOR_HOLDOUT
-    if not same_target or (moves_on and not plan.schedule.fits_linear_path):
-        predictor.linear_path.forget()
     return predictor
 
 

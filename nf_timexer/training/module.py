@@ -1,11 +1,13 @@
 """The Lightning side of a model."""
 
+from dataclasses import replace
 from typing import Any
 
 import pytorch_lightning as pl
 import torch
 from torch import Tensor
 
+from nf_timexer.config.defaults import FURTHER_RATE
 from nf_timexer.config.plan import default_plan
 from nf_timexer.config.settings import Config
 from nf_timexer.data.batch import Batch
@@ -36,11 +38,14 @@ class TrainingModule(pl.LightningModule):
 
     def configure_optimizers(self) -> Any:
         training, trainer = self.predictor.config.training, self.trainer
+        schedule = self.predictor.plan.schedule
+        if schedule and schedule.further:
+            training = replace(training, learning_rate=FURTHER_RATE * training.learning_rate)
         trained: list[Tensor] = [p for p in self.parameters() if p.requires_grad]
         chosen = optimiser.optimiser(training, trained)
         validates = bool(trainer.limit_val_batches)
-        schedule = optimiser.rate_schedule(training, chosen, trainer.max_steps, validates)
-        return {"optimizer": chosen, "lr_scheduler": schedule}
+        rates = optimiser.rate_schedule(training, chosen, trainer.max_steps, validates)
+        return {"optimizer": chosen, "lr_scheduler": rates}
 
     def configure_gradient_clipping(
         self,

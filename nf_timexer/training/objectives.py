@@ -34,7 +34,7 @@ class Objective(nn.Module):
         return self.batch(scaler, panel, cutoffs, split.test_size)
 
     def training_loss(self, predictor: Predictor, batch: Batch) -> Tensor:
-        return readout_for(predictor.loss).training_loss(predictor.network_outputs(batch), batch)
+        return readout_for(predictor.loss).training_loss(predictor(batch), batch)
 
     def validation_loss(self, predictor: Predictor, batch: Batch, valid_loss: HostLoss) -> Tensor:
         return readout_for(predictor.loss).validation_loss(predictor(batch), batch, valid_loss)

@@ -16,8 +16,6 @@ from nf_timexer.training.objectives import Objective
 MOST_STEPS_AT_ONCE, VALUES_AT_ONCE = 16, 250_000
 # The holdout is two blocks of rows in ten, and is scored in about this many windows of one series.
 BLOCKS, EVERY, HOLDOUT_WINDOWS = 10, 5, 2048
-# The linear path is fitted on at most this many, in at most about this many values (32 MB).
-SAMPLE_WINDOWS, SAMPLE_VALUES = 8192, 2**23
 
 
 class TrainingSet:
@@ -47,26 +45,19 @@ class TrainingSet:
                 batch.weight.masked_fill_(self._in_holdout(cutoffs), 0)
             yield from batch.split(size)
 
-    def holdout_batches(self, size: int, rng: np.random.Generator) -> Iterator[Batch]:
-        """A sample of windows in which only the holdout counts."""
+    def holdout(self, rng: np.random.Generator) -> Cutoffs:
+        """A sample of the windows that reach the holdout."""
         wanted = max(HOLDOUT_WINDOWS // self.series_a_window, 16)
         drawn = rng.choice(self.windows, min(EVERY * wanted, len(self.windows)), False)
         useful = self._in_holdout(windows.locate(self.panel, drawn)).flatten(1).any(1).numpy()
-        useful[0] = True  # so that there is a batch, even if no window reaches the holdout
-        for cutoffs in windows.locate(self.panel, drawn[useful][:wanted]).split(size):
-            batch = self._batch(cutoffs)
-            batch.weight.mul_(self._in_holdout(cutoffs))
-            yield batch
+        useful[0] |= not useful.any()  # so that there is a batch
+        return windows.locate(self.panel, drawn[useful][:wanted])
 
-    def sample(self, effects: int, rng: np.random.Generator) -> tuple[Batch, Tensor, Tensor]:
-        """Windows for the linear path in one batch, their holdout, and their newest quarter."""
-        panel = self.panel
-        values = panel.margin * (len(panel.names) + effects)
-        wanted = max(min(SAMPLE_WINDOWS, SAMPLE_VALUES // values) // self.series_a_window, 4)
-        drawn = rng.choice(self.windows, min(wanted, len(self.windows)), False)
-        cutoffs = windows.locate(panel, drawn)
-        newest = self._ages(cutoffs) < (panel.typical_length - self.held_out) / 4
-        return self._batch(cutoffs), self._in_holdout(cutoffs), newest
+    def holdout_batch(self, cutoffs: Cutoffs) -> Batch:
+        """Only the holdout counts in it."""
+        batch = self._batch(cutoffs)
+        batch.weight.mul_(self._in_holdout(cutoffs))
+        return batch
 
     def _batch(self, cutoffs: Cutoffs, dropout: float = 0.0) -> Batch:
         batch = self.objective.batch(self.scaler, self.panel, cutoffs, self.held_out, dropout)
@@ -76,8 +67,6 @@ class TrainingSet:
         """`B N h`. Series are aligned at their ends."""
         h, typical = self.panel.layout.h, self.panel.typical_length - self.held_out
         block = max(1, typical // BLOCKS, min(h, typical // EVERY))
-        return self._ages(cutoffs) // block % EVERY == 1
-
-    def _ages(self, cutoffs: Cutoffs) -> Tensor:
         last = self.panel.ends[cutoffs.series] - self.held_out - 1
-        return torch.from_numpy((last - cutoffs.rows)[..., None] - np.arange(self.panel.layout.h))
+        ages = (last - cutoffs.rows)[..., None] - np.arange(h)
+        return torch.from_numpy(ages // block % EVERY == 1)

@@ -19,10 +19,12 @@ from tests.helpers import (
     L,
     Mode,
     assert_same,
+    dated,
     fit,
     run_python,
     shops,
     waves,
+    weights,
 )
 
 SAVED = Path(__file__).parents[1] / "saved"
@@ -44,7 +46,7 @@ UNUSUAL = {
     "attn_dropout": 0.15,
     "covariate_dropout": 0.15,
     "lookback_dropout": 0.15,
-    "linear_share": 0.15,
+    "linear_share": 0,
     "use_norm": False,
     "revin": False,
     "revin_affine": True,
@@ -56,6 +58,10 @@ UNUSUAL = {
     "cat_emb_dim": 3,
     "exog_input_size": 20,
     "exclude_insample_y": True,
+    "calendar": False,
+    "holidays": "DE",
+    "history_size": 30,
+    "allow_negative": True,
     "loss": MQLoss(level=[70]),
     "valid_loss": HuberMQLoss(level=[70]),
     "max_steps": 3,
@@ -95,7 +101,7 @@ def settings(model):
 
 
 def test_a_directory_round_trips_in_a_new_process(tmp_path):
-    df, static, future = shops()
+    df, static, future = map(dated, shops())
     quiet = {
         "max_steps": 2,
         "val_check_steps": 2,
@@ -106,12 +112,12 @@ def test_a_directory_round_trips_in_a_new_process(tmp_path):
     }
     models = [
         neuralforecast.models.TimeXer(H, L, SERIES, patch_len=4, d_ff=8, **quiet),
-        *(mode.tiny(**COVARIATES) for mode in MODES),
+        *(mode.tiny(linear_share=None, **COVARIATES) for mode in MODES),
         *(mode.tiny(loss=IQLoss(), alias=f"implicit-{mode}") for mode in MODES),
         *map(unusual, {mode.model: None for mode in MODES}),
         AutoTimeXer(H, config=quiet, num_samples=1, backend="optuna"),
     ]
-    nf = NeuralForecast(models, freq=1)
+    nf = NeuralForecast(models, freq="D")
     nf.fit(df, static, val_size=8)
     nf.save(str(tmp_path / "nf"))
     code = """
@@ -119,7 +125,7 @@ from tests.helpers import *
 nf = NeuralForecast.load("nf")
 nf.save("again")
 nf = NeuralForecast.load("again")
-nf.predict(futr_df=shops()[2]).to_pickle("forecast.pickle")
+nf.predict(futr_df=dated(shops()[2])).to_pickle("forecast.pickle")
 print(sum(type(model).__module__.startswith("neuralforecast") for model in nf.models))
 """
     assert run_python(code, tmp_path).splitlines()[-1] == "1"
@@ -148,6 +154,16 @@ def test_models_saved_by_a_release_still_forecast_the_same(name, tmp_path):
         forecast = loaded.predict(futr_df=future)
         assert set(forecast) | set(future) == set(expected)
         assert_same(forecast, expected[forecast.columns])
+
+
+def test_a_model_of_an_earlier_release_trades_its_linear_path_for_the_regression():
+    nf = NeuralForecast.load(str(SAVED / "format_4"))
+    model = next(model for model in nf.models if model.plan.has_linear_path)
+    df, static, _ = shops()
+    model.max_steps, model.learning_rate = 1, 1e-6
+    tuned = fit(model, df, static_df=static).models[0]
+    assert tuned.predictor.linear_path is None and tuned.ensemble_weight > 0
+    torch.testing.assert_close(weights(tuned), weights(model), atol=1e-4, rtol=0)
 
 
 def test_a_users_subclass_loads_as_itself(one_of_each, tmp_path):

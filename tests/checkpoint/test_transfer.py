@@ -5,7 +5,7 @@ import warnings
 import numpy as np
 import pytest
 import torch
-from neuralforecast.losses.pytorch import MQLoss
+from neuralforecast.losses.pytorch import MAE, MQLoss
 from neuralforecast.tsdataset import TimeSeriesDataset
 
 from nf_timexer import PatchTSTx, TimeXer, pretrain
@@ -73,7 +73,7 @@ def test_nothing_of_a_hidden_patch_reaches_the_encoder(stride, flat, monkeypatch
 
 
 def test_a_default_model_pretrains_on_data_without_its_covariates():
-    model = PatchTSTx(H, enable_progress_bar=False, **COVARIATES)
+    model = PatchTSTx(H, loss=MAE(), enable_progress_bar=False, **COVARIATES)
     before = weights(model)
     changed = {
         name.split(".")[0]

@@ -84,7 +84,9 @@ def test_a_step_after_a_constant_stretch_does_not_blow_up_training(mode):
 def test_a_run_of_zeros_in_sparse_counts_keeps_its_uncertainty(mode):
     counts = np.random.default_rng(0).poisson(0.3, (SERIES, 100)).astype(float)
     counts[:, -L:] = 0
-    forecast = values(fit(mode.tiny(loss=MQLoss(level=[90])), frame(counts)).predict())
+    forecast = values(
+        fit(mode.tiny(loss=MQLoss(level=[90]), allow_negative=True), frame(counts)).predict()
+    )
     assert (forecast[:, 2] > forecast[:, 1]).all()
 
 
@@ -154,7 +156,7 @@ def test_other_ways_to_hold_a_frame_give_the_same_forecast(mode):
             {"id_col": "id", "time_col": "t", "target_col": "$"},
         ),
     ]:
-        nf = NeuralForecast([mode.tiny(hist_exog_list=["flag"])], freq)
+        nf = NeuralForecast([mode.tiny(hist_exog_list=["flag"], calendar=False)], freq)
         nf.fit(other, **names)
         assert_same(nf.predict()[mode.model.__name__].to_numpy()[:, None], expected, 0)
 

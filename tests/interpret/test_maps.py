@@ -98,7 +98,7 @@ def test_a_covariates_label_follows_its_token(column):
 @pytest.mark.parametrize("library", [pd, pl], ids=["pandas", "polars"])
 def test_patches_carry_their_times_in_a_loaded_model(library, tmp_path):
     df = waves().assign(ds=lambda d: pd.Timestamp("2024-01-01") + pd.to_timedelta(d["ds"], "h"))
-    nf = NeuralForecast([MODES[0].tiny(patch_len=8)], "1h")
+    nf = NeuralForecast([MODES[0].tiny(patch_len=8, calendar=False)], "1h")
     nf.fit(df if library is pd else pl.from_pandas(df))
     nf.save(str(tmp_path / "nf"))
     patches = attention_maps(

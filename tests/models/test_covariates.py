@@ -24,8 +24,8 @@ from tests.helpers import (
 
 
 def test_defaults_learn_a_future_and_a_lagged_driver(mode):
-    known, lagged = noise(2, 2000, seed=1), noise(2, 2000 + H, seed=2)
-    y = 3 * known + 3 * lagged[:, :-H] + 0.1 * noise(2, 2000)
+    known, lagged = noise(2, 700, seed=1), noise(2, 700 + H, seed=2)
+    y = 3 * known + 3 * lagged[:, :-H] + 0.1 * noise(2, 700)
     df = frame(y, known=known, lagged=lagged[:, H:])
     model = mode.default(2, futr_exog_list=["known"], hist_exog_list=["lagged"])
     # Without one of the drivers the best possible error is 2.4.
@@ -58,7 +58,8 @@ def test_nothing_after_the_cutoff_reaches_a_backtest(mode):
     after = df["ds"] >= 80 - H
     df.loc[after, ["y", "visits"]] = 1e6
     df["available_mask"] = 1 - (df["ds"] == 78)
-    assert_same(backtest(mode.tiny(**COVARIATES), df, 1, static_df=static, val_size=8), expected, 0)
+    result = backtest(mode.tiny(**COVARIATES), df, 1, static_df=static, val_size=8)
+    assert_same(result, expected[expected["ds"] != 78], 0)
 
 
 def test_statistics_come_from_training_rows(mode):

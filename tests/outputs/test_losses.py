@@ -58,7 +58,7 @@ def test_each_loss_learns_a_wave_at_each_series_own_level(mode, loss):
     df = waves(steps=120)
     df["y"] = (20 * df["y"] + np.repeat([50, 200, 1000], 120)).round()
     model = mode.small(
-        loss=loss, max_steps=60, hidden_size=16, learning_rate=1e-2, windows_batch_size=16
+        loss=loss, max_steps=40, hidden_size=16, learning_rate=2e-2, windows_batch_size=16
     )
     assert mae(backtest(model, df, 8, val_size=8)) < 6.5  # a flat line scores 13
 

@@ -42,6 +42,7 @@ from tests.helpers import (
 
 AUTOS = {auto.model_class: auto for auto in (AutoTimeXer, AutoPatchTSTx, AutoGateformer)}
 TINY = {"input_size": L, "hidden_size": 8, "max_steps": 4, "enable_progress_bar": False}
+TINY |= {"linear_share": 0}
 pytestmark = pytest.mark.xdist_group("engines")
 
 
@@ -95,8 +96,7 @@ def test_the_default_search_starts_from_the_defaults_and_uses_the_covariates(
     df, future = split(frame(3 * x, x=x))
     nf = fit(AutoTimeXer(H, futr_exog_list=["x"], num_samples=2, backend=backend), df)
     (first, first_loss), (second, _) = trials(nf.models[0])
-    model = TimeXer(H)
-    defaults = model.hparams | {"input_size": model.input_size, "patch_len": model.plan.patch_len}
+    defaults = TimeXer(H).hparams
     assert all(first[name] == defaults[name] for name in AutoTimeXer.get_default_config(H, "ray"))
     assert first["futr_exog_list"] == second["futr_exog_list"] == ["x"] and first_loss < 0.6
     assert_same(values(nf.predict(futr_df=future))[:, 0], future["y"].to_numpy(), 1)
@@ -141,7 +141,7 @@ def test_draws_from_the_default_space_all_construct(one_of_each, h):
     space = AUTOS[one_of_each.model].get_default_config(h, "optuna")
     study = optuna.create_study(sampler=optuna.samplers.RandomSampler(seed=0))
     models = (one_of_each.model(h, **space(study.ask())) for _ in range(200 if h < 720 else 40))
-    assert len({(model.input_size, model.hparams["patch_len"]) for model in models}) >= 6
+    assert len({(model.input_size, model.plan.patch_len) for model in models}) >= 6
 
 
 def test_a_config_is_combined_with_the_covariates_and_not_changed(backend):

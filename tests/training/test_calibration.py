@@ -108,7 +108,7 @@ def test_ample_data_is_not_widened():
 
 def test_the_spared_rows_train_in_the_end():
     df = frame(noise(1, 100))
-    nf = fit(TIMEXER.small(loss=host.MQLoss(level=[80]), max_steps=400, linear_share=0), df)
+    nf = fit(TIMEXER.small(loss=host.MQLoss(level=[80]), max_steps=600), df)
     result = nf.cross_validation(df, n_windows=60, use_fitted=True)
     errors = (result["TimeXer-median"] - result["y"]).abs().groupby(result["ds"]).mean()
     assert errors.loc[80:89].mean() < 0.3  # noise that was never seen costs 0.8

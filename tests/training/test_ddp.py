@@ -20,7 +20,7 @@ for mode in MODES:
         model = mode.tiny(**settings(f"pretraining-{mode}", **COVARIATES))
         pretrain(model, df, 1, static_df=static)
 
-# Long enough to calibrate and to choose a share. One validation batch leaves a rank without any.
+# Long enough to calibrate. One validation batch leaves a rank without any.
 long = settings("long", loss=MQLoss(level=[80]), max_steps=120, val_check_steps=60)
 model = MODES[2].small(batch_normalization=True, lookback_dropout=0, **long)
 fit(model, frame(noise(1, 80)), val_size=4)
@@ -33,7 +33,7 @@ def test_ranks_draw_different_windows_and_end_alike(tmp_path):
     for name in [*MODES, "pretraining-PatchTSTx", "pretraining-PatchTSTx-joint"]:
         assert_ranks_agree(tmp_path / str(name))
     state = assert_ranks_agree(tmp_path / "long")
-    assert state["widening"] > 0 and state["linear_path.share"] > 0
+    assert state["widening"] > 0
 
 
 FORKED = """

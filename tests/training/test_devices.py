@@ -12,6 +12,7 @@ from tests.helpers import COVARIATES, MODES, SERIES, H, L, assert_same, fit, noi
 from tests.stand_in_device import DEVICE, Refused, stand_in, trainer_arguments
 
 FAMILIES = [
+    None,
     host.MAE(),
     host.MQLoss(level=[80]),
     host.IQLoss(),
@@ -81,10 +82,12 @@ def test_the_other_losses(loss):
     forecasts_like_the_cpu(MODES[2], loss, max_steps=1, encoder_layers=1)
 
 
-def test_calibration_and_the_linear_path(monkeypatch):
+def test_calibration_and_the_ensemble(monkeypatch):
     monkeypatch.setattr("nf_timexer.config.defaults.LEAST_STEPS_FOR_HOLDOUT", 1)
-    model = forecasts_like_the_cpu(MODES[0], host.MQLoss(), max_steps=3, windows_batch_size=128)
-    assert model.plan.schedule.holdout_steps and model.linear_path.share > 0
+    model = forecasts_like_the_cpu(
+        MODES[0], host.DistributionLoss("Normal"), max_steps=3, linear_share=None
+    )
+    assert model.plan.schedule.holdout_steps and model.ensemble_weight > 0
 
 
 def test_pretraining_and_a_frozen_encoder_with_dropout():

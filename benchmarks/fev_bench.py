@@ -1,0 +1,137 @@
+"""Nineteen tasks of fev-bench, scored by the `fev` library."""
+
+import time
+
+import numpy as np
+import pandas as pd
+
+from benchmarks.fev_forecasters import LEVELS, Frames, LightGBM, Ours
+from benchmarks.fev_published import PUBLISHED, WITH_COVARIATES
+from benchmarks.harness import Table, grid
+
+# The tasks' definitions, which name their data sets in autogluon/fev_datasets.
+PUBLIC = "https://raw.githubusercontent.com/autogluon/fev/1bc95fd/benchmarks/fev_bench/tasks.yaml"
+MODELS = ["TimeXer", "PatchTSTx", "Gateformer", "LightGBM"]
+# A fresh model is fitted whenever the history has grown by this factor.
+GROWTH = 1.5
+
+
+def load_task(data, name):
+    """From `data/fev` if that exists, and otherwise from the public data set."""
+    import datasets
+    import fev
+    import yaml
+
+    datasets.disable_progress_bars()
+    if not (data and (data / "fev").is_dir()):
+        return next(
+            task for task in fev.Benchmark.from_yaml(PUBLIC).tasks if task.task_name == name
+        )
+    tasks = yaml.safe_load((data / "fev/tasks.yaml").read_text())["tasks"]
+    settings = next(task for task in tasks if task["task_name"] == name)
+    path = (data / "fev" / settings["dataset_path"]).resolve()
+    return fev.Task(**settings | {"dataset_path": str(path), "extra_metrics": ["MASE"]})
+
+
+def frames(task, window):
+    """Each target of each item is a series. They are numbered target by target, in fev's order."""
+    import fev
+
+    past, future, static = fev.convert_input_data(window, "pandas")
+    items = pd.Index(future[task.id_column].unique())
+
+    def stacked(frame):
+        numbers = items.get_indexer(frame[task.id_column])
+        shared = frame.drop(columns=[task.id_column, *task.target_columns], errors="ignore")
+        parts = [
+            shared.assign(
+                unique_id=numbers + i * len(items), **({"y": frame[name]} if name in frame else {})
+            )
+            for i, name in enumerate(task.target_columns)
+        ]
+        return pd.concat(parts, ignore_index=True).rename(columns={task.timestamp_column: "ds"})
+
+    return Frames(stacked(past), stacked(future), None if static is None else stacked(static))
+
+
+def in_fev_format(task, quantiles):
+    """From `series h levels`."""
+    columns = {"predictions": LEVELS.index(0.5)} | {str(q): i for i, q in enumerate(LEVELS)}
+    parts = np.split(quantiles, len(task.target_columns))
+    return {
+        target: [{name: item[:, i] for name, i in columns.items()} for item in part]
+        for target, part in zip(task.target_columns, parts, strict=True)
+    }
+
+
+def coverage(task, forecasts):
+    """Of the 80% interval, and of the 50% one, whose bounds lie midway between two deciles."""
+    truths = [window.get_ground_truth().with_format("numpy") for window in task.iter_windows()]
+    actual = np.concatenate([truth[name][:] for truth in truths for name in task.target_columns])
+    seen = ~np.isnan(actual)
+    actual, deciles = actual[seen], np.concatenate(forecasts)[seen].T
+    bounds = {80: deciles[[0, 8]], 50: (deciles[[1, 6]] + deciles[[2, 7]]) / 2}
+    return {
+        f"coverage_{level}": np.mean((low <= actual) & (actual <= high))
+        for level, (low, high) in bounds.items()
+    }
+
+
+def measure(data, model, task):
+    task = load_task(data, task)
+    assert task.quantile_levels == LEVELS
+    task.load_full_dataset(num_proc=1)
+    forecasts, fits, fitted_on, seconds = [], [], 0, 0.0
+    for window in task.iter_windows():
+        inputs = frames(task, window)
+        length, start = inputs.past["ds"].nunique(), time.perf_counter()
+        if length >= GROWTH * fitted_on:
+            forecaster = LightGBM(task) if model == "LightGBM" else Ours(task, model)
+            forecaster.fit(inputs)
+            fits.append(time.perf_counter() - start)
+            fitted_on = length
+        forecasts.append(forecaster.predict(inputs))
+        seconds += time.perf_counter() - start
+    assert len(forecasts) == task.num_windows
+    summary = task.evaluation_summary([in_fev_format(task, f) for f in forecasts], model)
+    return {
+        "sql": summary["SQL"],
+        "mase": summary["MASE"],
+        **coverage(task, forecasts),
+        "windows": len(forecasts),
+        "fits": len(fits),
+        "first_fit_seconds": fits[0],
+        "seconds": seconds,
+    }
+
+
+def tables(rows):
+    """A summary by model, and each task's loss. Losses are over Chronos-2's published one."""
+    ours = rows.pivot_table("sql", "task", "model", sort=False)
+    losses = ours.reindex(PUBLISHED.index).join(PUBLISHED.add_suffix(", published"))
+    ratios = losses.div(PUBLISHED["Chronos-2"], axis=0)
+    groups = {
+        "13 with covariates": ratios.loc[WITH_COVARIATES],
+        "6 without": ratios.drop(WITH_COVARIATES),
+    }
+    # A model that lacks one of a group's tasks gets no mean for it.
+    summary = pd.DataFrame(
+        {name: np.exp(np.log(part).mean(skipna=False)) for name, part in groups.items()}
+    )
+    by_model = rows.assign(off=(rows["coverage_80"] - 0.8).abs()).groupby("model")
+    summary["worst task"] = ratios.max()
+    summary["80% coverage"] = by_model["coverage_80"].mean()
+    summary["its distance from 0.8"] = by_model["off"].mean()
+    summary["first fits, s"] = by_model["first_fit_seconds"].sum().round()
+    summary["in all, s"] = by_model["seconds"].sum().round()
+    by_task = ratios.drop(columns="Chronos-2, published").assign(
+        **{"Chronos-2's loss": PUBLISHED["Chronos-2"]}
+    )
+    return summary.rename_axis("model"), by_task.rename_axis(index="task", columns=None)
+
+
+TABLES = {
+    "fev": Table(
+        "fev-bench, against pretrained models", grid(model=MODELS, task=PUBLISHED.index), measure
+    )
+}

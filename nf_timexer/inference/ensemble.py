@@ -1,0 +1,81 @@
+"""The regression's side of a forecast, and the floor under both sides."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from nf_timexer.config.settings import Config
+from nf_timexer.data.long_history import LongHistory
+from nf_timexer.data.panel import Panel
+from nf_timexer.data.table import Cutoffs
+from nf_timexer.inference.predictor import Predictor
+from nf_timexer.regression import forecast
+
+# Histories are regressed about this many rows at a time, so that their columns stay in cache.
+ROWS_AT_ONCE = 16_000
+# The regression's mean is that of these quantiles.
+GRID = [(i + 0.5) / 40 for i in range(40)]
+
+
+def mixed(
+    network: Tensor,
+    predictor: Predictor,
+    panel: Panel,
+    cutoffs: Cutoffs,
+    quantiles: Sequence[float] | None,
+) -> Tensor:
+    """The network's `B N h Q` columns, moved towards the regression's by the ensemble weight."""
+    readout, weight = predictor.readout(), predictor.plan.ensemble_weight
+    is_distribution = predictor.loss.is_distribution_output
+    levels = [0.5] if is_distribution else [x for x in readout.column_levels(quantiles) if x]
+    regression = regression_quantiles(predictor, panel, cutoffs, levels or GRID, network.shape[2])
+    regression = (regression if levels else regression.mean(-1, keepdim=True)).to(network)
+    # Where a history has no observation, the regression has nothing to say.
+    if is_distribution:  # it keeps its shape
+        shift = weight * (regression - network[..., :1]).nan_to_num()
+        network[..., readout.located_columns(quantiles)] += shift
+        return network
+    regression = regression.where(regression == regression, network)
+    # The regression alone can expect exactly zero, as on a day that a shop is closed.
+    return network.lerp(regression, weight).masked_fill(regression == 0, 0)
+
+
+def regression_quantiles(
+    predictor: Predictor,
+    panel: Panel,
+    cutoffs: Cutoffs,
+    levels: Sequence[float],
+    h: int,
+    seasonal: bool = True,
+) -> Tensor:
+    """`B N h Q`, in the target's unit."""
+    history, seasons, wanted = LongHistory(panel), predictor.plan.seasons, torch.tensor(levels)
+    options: dict[str, Any] = {
+        "has_true_zero": _has_true_zero(predictor.config, panel),
+        "seasonal": seasonal,
+    }
+    single = Cutoffs(cutoffs.series.reshape(-1, 1), cutoffs.rows.reshape(-1, 1))
+    longest = int((single.rows - panel.starts[single.series]).max().clip(1, history.reach))
+    parts = []
+    for part in single.split(max(ROWS_AT_ONCE // (longest + h + 100), 1)):
+        target, future, historic = history.gather(part, h)
+        parts.append(forecast.quantiles(target, future, h, seasons, wanted, historic, **options))
+    return torch.cat(parts).unflatten(0, cutoffs.rows.shape)
+
+
+def _has_true_zero(config: Config, panel: Panel) -> bool:
+    return panel.table.has_true_zero and not config.allow_negative
+
+
+def has_floor(config: Config, panel: Panel, cutoffs: Cutoffs) -> Tensor:
+    """`B N`: whether nothing below zero was observed before each cutoff, nor is allowed."""
+    if not _has_true_zero(config, panel):
+        return torch.zeros(cutoffs.rows.shape, dtype=torch.bool)
+    negatives = np.append(np.flatnonzero(panel.values[0] < 0), len(panel.values[0]))
+    first = negatives[negatives.searchsorted(panel.starts)].clip(max=panel.ends)
+    return torch.from_numpy(
+        first[cutoffs.series] >= np.minimum(cutoffs.rows, panel.ends[cutoffs.series])
+    )

@@ -1,0 +1,21 @@
+"""Finds the model that is to be explained."""
+
+from typing import Any
+
+from nf_timexer.config import checks
+from nf_timexer.core.lineup import Lineup
+from nf_timexer.core.members import Member, inner, is_ours
+from nf_timexer.models.forecaster import Forecaster
+
+
+def chosen_model(nf: Any, name: str | None) -> tuple[Member, Forecaster]:
+    """The model behind a forecast column. An Auto model's is its best one."""
+    ours = {member.name: member for member in Lineup(nf.models) if is_ours(member.model)}
+    if not ours:
+        raise ValueError(f"nf has no model of nf_timexer, only {nf.models}.")
+    if not nf.state.fitted:
+        raise ValueError("nf is not fitted. Call nf.fit first.")
+    name = next(iter(ours)) if name is None and len(ours) == 1 else name
+    checks.one_of(ours, model=name)
+    model = inner(ours[str(name)].model)
+    return ours[str(name)], getattr(model, "model", model)

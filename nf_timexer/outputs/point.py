@@ -1,0 +1,109 @@
+"""The readout of a point loss, which the others build on.
+
+NeuralForecast's losses always see one series a window here, `(B N) h 1`. With one series the orders
+in which they expect their outputs coincide, so joint models cannot mix up series and quantiles.
+"""
+
+from collections.abc import Sequence
+
+import torch
+from neuralforecast.losses import pytorch as losses
+from torch import Tensor
+
+from nf_timexer.data.batch import Batch
+from nf_timexer.outputs.distributions import HostLoss
+
+MULTI_QUANTILE = (losses.MQLoss, losses.HuberMQLoss)
+AIM_AT_MEAN = (losses.MSE, losses.RMSE, losses.FreDF)
+AIM_AT_MEDIAN = (
+    *(losses.MAE, losses.MAPE, losses.SMAPE, losses.MASE),
+    *(losses.HuberLoss, losses.TukeyLoss),
+)
+AIM_AT_QUANTILE = (losses.QuantileLoss, losses.HuberQLoss)
+# Losses that give any quantile are calibrated on these.
+CALIBRATED_LEVELS = [0.1, 0.5, 0.9]
+
+
+def fold(values: Tensor) -> Tensor:
+    """`B N time` to `(B N) time 1`."""
+    return values.flatten(0, 1).unsqueeze(-1)
+
+
+def unscaled(values: Tensor, batch: Batch) -> Tensor:
+    loc, scale = batch.loc / batch.unit, batch.scale / batch.unit
+    return torch.addcmul(loc.unsqueeze(-1), scale.unsqueeze(-1), values)
+
+
+def point_score(loss: HostLoss, forecast: Tensor, batch: Batch) -> Tensor:
+    """Score a `B N h Q` forecast, given in `batch.unit`, with a point or quantile loss."""
+    forecast, actual, weight = (
+        forecast.flatten(0, 1),
+        fold(batch.actual / batch.unit),
+        fold(batch.weight),
+    )
+    if isinstance(loss, losses.TukeyLoss):
+        # The host's version falls as the error grows towards c, so it rewards being wrong.
+        closeness = (1 - ((actual - forecast) / loss.c) ** 2).clamp(min=0)
+        return losses.weighted_average(loss.c**2 / 6 * (1 - closeness**3), weight)
+    if isinstance(loss, losses.FreDF):
+        actual = torch.where(weight > 0, actual, forecast.detach())  # its spectrum ignores the mask
+    if isinstance(loss, (*MULTI_QUANTILE, losses.sCRPS)):
+        forecast = forecast.unsqueeze(2)
+    past = (batch.window.target * batch.scale + batch.loc) / batch.unit
+    # MASE keeps each window's scale to itself only when the look-back has two axes.
+    past = past.flatten(0, 1) if isinstance(loss, losses.MASE) else fold(past)
+    return loss(y=actual, y_hat=forecast, y_insample=past, mask=weight)
+
+
+class PointReadout:
+    """One value a step, in the window's scale."""
+
+    widens = gives_quantiles = False
+
+    def __init__(self, loss: HostLoss, widening: float) -> None:
+        self.loss, self.widening = loss, widening
+        self.outputs: int = loss.outputsize_multiplier
+
+    @property
+    def mixes(self) -> bool:
+        """Whether the meaning of the columns is known, so that another forecast can join them."""
+        known = (*AIM_AT_MEAN, *AIM_AT_MEDIAN, *AIM_AT_QUANTILE, *MULTI_QUANTILE)
+        return self.gives_quantiles or isinstance(self.loss, known)
+
+    def column_levels(self, quantiles: Sequence[float] | None) -> list[float | None]:
+        """The quantile that each column of `forecast` aims at, or None for the mean.
+
+        A distribution's parameters follow these columns, and are not listed.
+        """
+        if self.gives_quantiles:
+            return [0.5, *(quantiles or [])]
+        if isinstance(self.loss, AIM_AT_MEAN):
+            return [None]
+        return [getattr(self.loss, "q", 0.5)] * self.outputs
+
+    def scaled(self, output: Tensor) -> Tensor:
+        return output
+
+    def forecast(
+        self, output: Tensor, batch: Batch, quantiles: Sequence[float] | None = None
+    ) -> Tensor:
+        """`B N h K` outputs to `B N h Q` columns of the forecast frame, in `batch.unit`.
+
+        The columns are the loss's own. If the readout `gives_quantiles` and some are asked for,
+        they are the point forecast and then those.
+        """
+        return unscaled(self.scaled(output), batch)
+
+    def located_columns(self, quantiles: Sequence[float] | None) -> list[int] | slice:
+        """The columns of `forecast` that move with the level of the target."""
+        return slice(None)
+
+    def training_loss(self, output: Tensor, batch: Batch) -> Tensor:
+        return point_score(self.loss, self.forecast(output, batch), batch)
+
+    def validation_loss(self, output: Tensor, batch: Batch, valid_loss: HostLoss) -> Tensor:
+        return point_score(valid_loss, self.forecast(output, batch), batch)
+
+    def quantiles(self, output: Tensor, batch: Batch) -> tuple[list[float], Tensor]:
+        """Levels and their `B N h Q` forecasts, if the readout `widens`."""
+        return CALIBRATED_LEVELS, self.forecast(output, batch, CALIBRATED_LEVELS)[..., 1:]
