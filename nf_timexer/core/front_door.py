@@ -244,17 +244,6 @@ class NeuralForecast(Holder):
         """Those rows of `make_future_dataframe` that `futr_df` lacks."""
         return missing_future(self, df, futr_df, h, same_dates)
 
-    def save(
-        self,
-        path: Any,
-        model_index: Sequence[int] | None = None,
-        save_dataset: bool = True,
-        overwrite: bool = False,
-    ) -> None:
-        """Write the object to a folder. Other files there stay, and so does an earlier save if
-        this one fails."""
-        saving.save(path, self.models, self.state, self.freq, model_index, save_dataset, overwrite)
-
     @staticmethod
     def load(
         path: Any,

@@ -11,7 +11,7 @@ from neuralforecast.tsdataset import TimeSeriesDataset
 from neuralforecast.utils import PredictionIntervals
 
 from nf_timexer._neuralforecast.container import Container, duplicate
-from nf_timexer.core import inputs
+from nf_timexer.core import inputs, saving
 from nf_timexer.core.built_ins import as_dataset
 from nf_timexer.core.lineup import Lineup
 from nf_timexer.core.members import Model
@@ -81,6 +81,16 @@ class Holder(Container):
         )
         spare = reader.spare_static(table, static_df) or state.spare_static
         self.state = replace(state, history=table, tested=None, scalers=scalers, spare_static=spare)
+
+    def save(
+        self,
+        path: Any,
+        model_index: Sequence[int] | None = None,
+        save_dataset: bool = True,
+        overwrite: bool = False,
+    ) -> None:
+        """Write the object to a folder. A failure keeps the last save, and other files stay."""
+        saving.save(path, self.models, self.state, self.freq, model_index, save_dataset, overwrite)
 
     @property
     def id_col(self) -> str:

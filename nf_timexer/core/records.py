@@ -1,12 +1,14 @@
 """An object's state as plain values and arrays, which can be saved without pickle, and back."""
 
 import datetime
+import re
 from collections.abc import Callable
 from dataclasses import asdict
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from pandas.tseries.frequencies import to_offset
 
 from nf_timexer.core.conformal import Conformal
 from nf_timexer.core.scalers import Scalers
@@ -32,6 +34,8 @@ FROM_TEXT: dict[str, Callable[[str], Any]] = {
 
 def record_freq(freq: Any) -> Any:
     """An offset's name would lose its holidays and opening hours."""
+    if isinstance(freq, datetime.timedelta):
+        freq = to_offset(freq)
     if not isinstance(freq, pd.offsets.BaseOffset):
         return freq
     arguments = {name: value for name, value in freq.kwds.items() if name != "calendar"}
@@ -103,9 +107,23 @@ def _record_table(table: Table) -> Record:
         "categories": dict(table.categories),
         "independent": sorted(table.independent, key=str),
         "ids": table.ids,
-        "times": times_of(table)[table.indptr[:-1]],  # the others follow from the step
+        "times": _with_named_zone(times_of(table)[table.indptr[:-1]]),  # the rest follow by step
         "step": record_freq(table.step),
     }
+
+
+def _with_named_zone(times: pd.Index) -> pd.Index:
+    """Only a zone's name is saved, and one of dateutil's goes by the path of its file."""
+    if (zone := getattr(times, "tz", None)) is None:
+        return times
+    name = re.sub(r"^tzfile\('(?:.*zoneinfo/)?(.*)'\)$", r"\1", str(zone))
+    try:
+        return times.tz_convert(name)
+    except (KeyError, ValueError):
+        raise ValueError(
+            f"The time zone {zone} has no name to save it under. Convert the times to a zone such "
+            "as 'Europe/Paris', or pass save_dataset=False."
+        ) from None
 
 
 def _restore_table(record: Record) -> Table:

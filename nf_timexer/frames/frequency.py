@@ -130,6 +130,9 @@ def fitting_freq(times: pd.Index) -> Any:
     with warnings.catch_warnings(action="ignore"):  # it will give an offset in place of its name
         guesses = [getattr(guess, "freqstr", guess) for guess in map(pd.infer_freq, stretches)]
     names = [guesses[0], *(name for name, _ in Counter(guesses).most_common(5)), "B", "24h"]
+    if times.tz is not None:  # every few hours of the local clock
+        hours = (times[1:] - times[:-1]).median() // pd.Timedelta(hours=1)
+        names += [pd.DateOffset(hours=hours)] * (1 < hours < 24)
     shares = {name: regularity(times, to_offset(name)) for name in names if name}
     best = max(shares, key=shares.__getitem__)
     return best if shares[best] > 0.3 else None

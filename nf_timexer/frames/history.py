@@ -33,10 +33,13 @@ class Reader:
     order: pd.Index | None = None  # the ids as such a model knows them
 
     def __post_init__(self) -> None:
-        for name, argument in self._arguments(self.temporal).items():
-            if name in self.keys:
-                role = "target" if name == self.keys.target else "id or time column"
-                raise ValueError(f"{argument} has the {role} {name!r}. Take it out.")
+        if self.keys.target in self.future:
+            raise ValueError(
+                f"futr_exog_list has the target {self.keys.target!r}, which would show the model "
+                "its answer. Take it out."
+            )
+        for name in set(self.keys[:2]) & set(self.temporal):
+            raise ValueError(f"{name!r} names the rows. To use it as a covariate, copy the column.")
 
     @property
     def temporal(self) -> tuple[str, ...]:

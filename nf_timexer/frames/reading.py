@@ -141,7 +141,12 @@ class Style:
         frame = pd.DataFrame(columns, copy=False)
         if not self.polars:
             return frame
-        types = {self.keys.id: self.id_type} if self.id_type is not None else {}
+        ids, types = frame.get(self.keys.id), {}
+        # New ids come without the category type, and would not fit an Enum.
+        if self.id_type is not None and isinstance(
+            getattr(ids, "dtype", None), pd.CategoricalDtype
+        ):
+            types[self.keys.id] = self.id_type
         if self.dates_only:
             types |= {name: pl.Date for name in (self.keys.time, "cutoff") if name in columns}
         return pl.from_pandas(frame).cast(types)

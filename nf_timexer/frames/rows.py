@@ -91,7 +91,7 @@ class Rows:
         values, independent = {}, set()
         if target in given:
             values[target] = _hidden(given[target], masked)
-        for name in covariates:
+        for name in (name for name in covariates if name != target):
             flag = flag_of(name, given, self.categories)
             column = given[name] if flag is None else _hidden(given[name], flag > 0)
             # A masked row's covariates stay, for the horizon of a backtest.

@@ -101,6 +101,9 @@ def test_a_prepared_frame_gives_what_the_raw_one_gives():
         ("h", "2024-03-29 10:00", "Europe/Paris"),
         ("D", "2024-09-17", "Europe/Paris"),
         ("D", "2024-07-31", "America/Santiago"),  # its last day has no midnight
+        ("D", "2024-03-10", "dateutil/Europe/Paris"),
+        (pd.DateOffset(hours=6), "2024-03-25", "Europe/Paris"),
+        (pd.Timedelta("15min"), "2024-03-25", None),
         ("W-FRI", "2024-01-05", None),
         ("BME", "2020-01-31", "Asia/Tokyo"),
         ("bh", "2024-01-05 09:00", None),
@@ -114,7 +117,7 @@ def test_forecasts_fall_on_the_calendar_after_saving_too(freq, start, zone, tmp_
     nf.save(tmp_path)
     forecast = nf.load(tmp_path).predict()
     assert forecast["ds"].tolist() == df["ds"][~is_past].tolist()
-    assert_equal(forecast, nf.predict(df[is_past]))
+    assert_same(forecast, nf.predict(df[is_past]), 0)
     assert nf.cross_validation(df, use_fitted=True)["ds"].tolist() == forecast["ds"].tolist()
 
 

@@ -21,7 +21,7 @@ from tests.helpers import (
 
 def daily(steps=20):
     df = waves(2, steps).assign(x=noise(2 * steps))
-    return df.assign(ds=pd.Timestamp("2024-01-01") + pd.to_timedelta(df["ds"], "D"))
+    return df.assign(ds=pd.date_range("2024-01-01", periods=steps, unit="us")[df["ds"]])
 
 
 def changed(df, row, **cells):
