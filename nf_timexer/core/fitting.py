@@ -91,7 +91,14 @@ class Training:
             return exposure.has_seen(ids_of(table)[series], times)
 
         exposures = [state.exposure, *(member.exposure for member in lineup)]
-        if state.fitted and any(has_seen(exposure).any() for exposure in exposures):
+        if unknown := state.fitted and not any(each.last_times for each in exposures):
+            warnings.warn(
+                "This object was saved by an earlier release without its data, so its weights may "
+                "have seen the test rows, and they start afresh. To train on from them, put "
+                "from_pretrained(nf.models[0]) in a new object.",
+                stacklevel=2,
+            )
+        if unknown or (state.fitted and any(has_seen(each).any() for each in exposures)):
             lineup, state = self.afresh(), state.blank()
         for member in lineup:
             if (seen := has_seen(member.exposure)).any():

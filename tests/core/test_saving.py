@@ -159,3 +159,10 @@ def test_what_neuralforecasts_own_class_saved_forecasts_as_before(library, tmp_p
     assert type(got) is type(expected) and list(got["ds"]) == list(expected["ds"])
     assert_same(got["NHITS"].to_numpy(), expected["NHITS"].to_numpy())
     assert (got["NHITS-hi-80"] > got["NHITS"]).all()
+
+
+def test_weights_whose_training_rows_are_unknown_start_afresh(tmp_path):
+    fitted(built_in(), DF).save(str(tmp_path), save_dataset=False)
+    with pytest.warns(UserWarning, match="may have seen the test rows"):
+        result = nf_timexer.NeuralForecast.load(tmp_path).cross_validation(DF)
+    assert_same(result, NeuralForecast([built_in()], "D").cross_validation(DF))
