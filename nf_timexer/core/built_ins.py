@@ -55,25 +55,29 @@ class BuiltIn(Member):
 
     @property
     def gives_quantiles(self) -> bool:
-        return hasattr(self._network.loss, "update_quantile")
+        return hasattr(self.trained.loss, "update_quantile")
 
     @property
     def loss(self) -> Any:
         """A copy, since another thread's forecast may change the loss for a moment."""
         with ONE_AT_A_TIME:
-            return container.duplicate(self._network.loss)
+            return container.duplicate(self.trained.loss)
 
     @property
     def exposure(self) -> Exposure:
         return Exposure()
 
     @property
+    def has_floor(self) -> bool:
+        return False
+
+    @property
     def input_size(self) -> int:
-        network = self._network
+        network = self.trained
         return max(network.input_size, getattr(network, "inference_input_size", 0))
 
     @property
-    def _network(self) -> Any:
+    def trained(self) -> Any:
         model = inner(self.model)
         return getattr(model, "model", model) if container.is_search(model) else model
 
@@ -128,9 +132,9 @@ class BuiltIn(Member):
         vocabularies: Vocabularies,
         options: Mapping[str, Any],
     ) -> np.ndarray:
-        if not isinstance(self.model, HINT) and self.joint and self._network.n_series != len(table):
+        if not isinstance(self.model, HINT) and self.joint and self.trained.n_series != len(table):
             raise ValueError(
-                f"{self.name} has n_series={self._network.n_series}, but the data has "
+                f"{self.name} has n_series={self.trained.n_series}, but the data has "
                 f"{len(table)} series."
             )
         dataset = as_dataset(self._own_columns(table), vocabularies)
@@ -152,7 +156,7 @@ class BuiltIn(Member):
         options: Mapping[str, Any],
     ) -> np.ndarray:
         """`series, windows, h, columns`. Windows are laid end to end, to be rolled over."""
-        span, loss = self.input_size + h, self._network.loss
+        span, loss = self.input_size + h, self.trained.loss
         laid_out = _end_to_end(dataset, rows - self.input_size, span)
 
         def predict(asked: Sequence[float] | None) -> np.ndarray:

@@ -75,7 +75,18 @@ class Forecasts:
         """What `Member.forecast` gives, in the target's unit."""
         state, windows = self.state, self.windows
         values = member.forecast(self.scaled, windows, quantiles, state.vocabularies, self.options)
-        return state.scalers.unscale(self.table, values, windows.series)
+        if self.table.target not in state.scalers.temporal:
+            return values
+        return self._floored(member, state.scalers.unscale(self.table, values, windows.series))
+
+    def _floored(self, member: Member, values: np.ndarray) -> np.ndarray:
+        """The model does this itself, but it sees neither a scaler's zero nor conformal bounds."""
+        if member.has_floor:
+            loss, floored = member.loss, self.windows.never_negative(self.table)
+            parameters = len(loss.param_names) if getattr(loss, "return_params", False) else 0
+            forecasts = values[..., : values.shape[-1] - parameters]
+            forecasts[floored] = forecasts[floored].clip(0)
+        return values
 
     def with_quantiles(self, member: Member, quantiles: Sequence[float]) -> np.ndarray:
         """The point forecast, these quantiles and any parameters."""
@@ -83,7 +94,7 @@ class Forecasts:
             return self.of(member, quantiles)
         point = self.of(member)[..., 0]
         bounds = conformal.bounds(member.name, self.table, self.windows, point, quantiles)
-        return np.dstack([point, bounds])
+        return self._floored(member, np.dstack([point, bounds]))
 
     def columns(self, lineup: Lineup, levels: Levels) -> Columns:
         return {

@@ -10,7 +10,6 @@ import numpy as np
 
 from nf_timexer.core.windows import Windows, mean_by_series
 from nf_timexer.data.table import Table
-from nf_timexer.frames.slicing import count_before
 
 EARLIER_WINDOWS = 16
 
@@ -30,8 +29,8 @@ def widened(
     result = np.where(
         added > 0, median + np.sign(distances) * np.sqrt(distances**2 + added), bounds
     )
-    negatives = count_before(table, table.columns[table.target] < 0, windows.rows)[windows.wanted]
-    return result.clip(np.where(negatives[:, None, None], -np.inf, bounds.clip(max=0)))
+    floor = np.where(windows.never_negative(table)[:, None, None], bounds.clip(max=0), -np.inf)
+    return result.clip(floor)
 
 
 def _growth(

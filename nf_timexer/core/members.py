@@ -60,10 +60,19 @@ class Member:
         return inner(self.model).exposure
 
     @property
-    def input_size(self) -> int:
-        """That of a fitted model."""
+    def trained(self) -> Any:
+        """The model that forecasts: after a search, the best one."""
         model = inner(self.model)
-        return getattr(model, "model", model).input_size
+        return getattr(model, "model", model)
+
+    @property
+    def input_size(self) -> int:
+        return self.trained.input_size
+
+    @property
+    def has_floor(self) -> bool:
+        """Whether a series that has never been negative is kept from going below zero."""
+        return not isinstance(self.model, HINT) and not self.trained.config.allow_negative
 
     def listed(self, argument: str) -> list[str]:
         """The columns of a list of covariates."""

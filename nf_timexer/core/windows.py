@@ -8,7 +8,14 @@ import numpy as np
 
 from nf_timexer.data.table import Cutoffs, Table
 from nf_timexer.frames.reading import Style
-from nf_timexer.frames.slicing import between, ids_of, last_times, observed_before, times_of
+from nf_timexer.frames.slicing import (
+    between,
+    count_before,
+    ids_of,
+    last_times,
+    observed_before,
+    times_of,
+)
 
 # Forecasts by column name. Each is `windows, h`, for the wanted windows by series and then time.
 Columns = dict[str, np.ndarray]
@@ -78,6 +85,10 @@ class Windows:
         """The table, with empty rows where a horizon runs past its series' end."""
         stops = np.where(self.wanted, self.rows + self.h, 0).max(1)
         return between(table, 0, np.maximum(stops, table.lengths))
+
+    def never_negative(self, table: Table) -> np.ndarray:
+        """Whether each wanted window has no target below zero before it."""
+        return count_before(table, table.columns[table.target] < 0, self.rows)[self.wanted] == 0
 
     def cutoffs(self, table: Table, joint: bool) -> Cutoffs:
         if not joint:

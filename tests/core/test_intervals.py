@@ -11,6 +11,7 @@ from tests.core.helpers import PER_SERIES, assert_equal, blanked, built_in, date
 from tests.helpers import H, assert_same, frame, noise, values, waves
 
 DF = dated(waves(steps=60)).assign(y=lambda d: d["y"] * np.repeat([1, 100, 10_000], 60))
+FREE = {"allow_negative": True, "alias": "free"}
 
 
 def widths(forecast, model="TimeXer"):
@@ -99,3 +100,16 @@ def test_intervals_past_the_trained_horizon_cover_a_random_walk():
     covered = result["y"].between(result["TimeXer-lo-80"], result["TimeXer-hi-80"])
     assert 0.7 < covered[result["ds"] >= 100 + 2 * H].mean() < 0.92
     assert_same(result[result["ds"] < 100 + H], values(nf.predict()))
+
+
+@pytest.mark.parametrize("scaler", [None, "standard"])
+@pytest.mark.parametrize("intervals", [None, PredictionIntervals(5)], ids=["own", "conformal"])
+def test_counts_are_not_forecast_below_zero_under_a_scaler_or_conformal_bounds(scaler, intervals):
+    counts = np.random.default_rng(0).poisson(0.5, (2, 60)) - np.array([[0], [1]])
+    models = [
+        PER_SERIES.default(max_steps=4, input_size=16, hidden_size=8, **x) for x in ({}, FREE)
+    ]
+    nf = fitted(models, frame(counts), freq=1, scaler=scaler, prediction_intervals=intervals)
+    forecast = nf.predict(level=[95])
+    assert of(forecast, 0)["TimeXer-lo-95"].min() == 0 > of(forecast, 0)["free-lo-95"].min()
+    assert of(forecast, 1)["TimeXer-lo-95"].min() < 0
