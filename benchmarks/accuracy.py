@@ -3,56 +3,51 @@
 from dataclasses import replace
 
 import numpy as np
-from neuralforecast.losses.pytorch import MQLoss
 
 from benchmarks import tasks
-from benchmarks.contenders import LADDER, MEAN, MEMBERS, build
+from benchmarks.contenders import LADDER, build
 from benchmarks.harness import Table, grid
 from nf_timexer.datasets import EPF_MARKETS
 
-SEEDS = [1, 2, 3]
+LEVELS = (50, 80, 95)
 
 
-def epf(data, covariates, model, market, seed):
+def epf(data, covariates, model, market):
     task = tasks.epf(data, market, covariates)
-    name, members = ("TimeXer", MEMBERS) if model == MEAN else (model, [{}])
-    fits = [
-        task.fit(build(name, task, random_seed=seed + 10 * index, **settings))
-        for index, settings in enumerate(members)
-    ]
+    nf, seconds = task.fit(build(model, task))
 
     def errors(part):
-        forecasts, actual = zip(*(task.forecasts(nf, part) for nf, _ in fits), strict=True)
-        return np.mean(forecasts, 0, dtype=float)[..., 0] - actual[0]
+        forecasts, actual = task.forecasts(nf, part)
+        return forecasts[..., 0].astype(float) - actual
 
+    # The short fits are only there to be compared on validation rows.
+    if model in LADDER:
+        return {"fit_seconds": seconds, "validation_mae": np.mean(np.abs(errors("validation")))}
     error = errors("test")
     assert error.shape == (1, 10_460, 24)
     return {
-        "fit_seconds": sum(seconds for _, seconds in fits),
-        "validation_mae": np.mean(np.abs(errors("validation"))),
+        "fit_seconds": seconds,
+        "validation_mae": np.mean(np.abs(errors("validation"))) if model == "NHITS" else np.nan,
         "test_mse": np.mean(error**2),
         "test_mae": np.mean(np.abs(error)),
         "every_73rd_mae": np.mean(np.abs(error[:, ::73])),
     }
 
 
-def backtest(task, loss, model, **settings):
+def backtest(task, model, **settings):
     """Fit on all rows before the test rows, without validation, and score those."""
-    if loss == "MQLoss":
-        settings["loss"] = MQLoss(level=[80])
     nf, _ = task.fit(build(model, task, **settings), task.train + task.validation)
-    forecasts, actual = task.forecasts(nf, "test")
+    levels = LEVELS if model in OURS else ()
+    quantiles = [0.5 + side * level / 200 for level in levels for side in (-1, 1)]
+    forecasts, actual = task.forecasts(nf, "test", quantiles or None)
     error = (actual[..., None] - forecasts)[~np.isnan(actual)].astype(float)
-    figures = {"mae": np.abs(error[:, 0]).mean()}
-    if loss == "MQLoss":
-        levels = np.array([0.5, 0.1, 0.9])
-        figures["quantile_loss"] = np.maximum(levels * error, (levels - 1) * error).mean()
-        figures["coverage"] = ((error[:, 1] >= 0) & (error[:, 2] <= 0)).mean()
-    return figures
+    inside = (error[:, 1::2] >= 0) & (error[:, 2::2] <= 0)
+    coverage = zip(levels, inside.mean(0), strict=True)
+    return {"mae": np.abs(error[:, 0]).mean()} | {f"coverage_{n}": share for n, share in coverage}
 
 
-def fields(data, loss, model, field, seed):
-    return backtest(tasks.FIELDS[field](data), loss, model, random_seed=seed)
+def fields(data, model, field):
+    return backtest(tasks.FIELDS[field](data), model)
 
 
 def robustness(data, covariates, market):
@@ -76,41 +71,31 @@ def robustness(data, covariates, market):
 
 
 OURS = ["TimeXer", "PatchTSTx", "Gateformer"]
-FIELD_PEERS = ["NHITS, standard", "TiDE, standard", "XLinear", "XLinear, standard"]
+FIELD_PEERS = ["NHITS, standard", "TiDE, standard", "XLinear, standard"]
 
 TABLES = {
     "epf": Table(
-        "Electricity prices, and the time to reach each peer's validation error",
+        "Electricity prices, and the time to reach NHITS's validation error",
         [
-            *grid(covariates=["hist", "futr"], model=["TimeXer"], market=EPF_MARKETS, seed=SEEDS),
-            *grid(covariates=["futr"], model=OURS[1:], market=EPF_MARKETS, seed=SEEDS),
-            *grid(
-                covariates=["futr"], model=["TimeXer, tuned", MEAN], market=EPF_MARKETS, seed=[1]
-            ),
-            *grid(
-                covariates=["hist", "futr"],
-                model=LADDER,
-                market=EPF_MARKETS,
-                seed=[1],
-            ),
             *grid(
                 covariates=["hist"],
-                model=["built-in TimeXer", "built-in TimeXer, tuned"],
+                model=["TimeXer, one week", "built-in TimeXer", "built-in TimeXer, tuned"],
                 market=EPF_MARKETS,
-                seed=[1],
             ),
-            *grid(covariates=["futr"], model=["NHITS", "XLinear"], market=EPF_MARKETS, seed=[1]),
+            *grid(
+                covariates=["futr"],
+                model=["TimeXer", "TimeXer, one week", *LADDER, "NHITS", "XLinear"],
+                market=EPF_MARKETS,
+            ),
         ],
         epf,
     ),
     "fields": Table(
         "Bikes, Beijing and beverages, with defaults",
         [
-            *grid(loss=["MAE"], model=OURS[:1], field=tasks.FIELDS, seed=SEEDS),
-            *grid(loss=["MAE"], model=OURS[1:] + FIELD_PEERS, field=tasks.FIELDS, seed=[1]),
+            *grid(model=["TimeXer", *FIELD_PEERS], field=tasks.FIELDS),
             # On validation rows, the robust scaler beats the standard one only here.
-            *grid(loss=["MAE"], model=["NHITS, robust"], field=["beverages"], seed=[1]),
-            *grid(loss=["MQLoss"], model=[*OURS, "NHITS, standard"], field=tasks.FIELDS, seed=[1]),
+            *grid(model=["NHITS, robust"], field=["beverages"]),
         ],
         fields,
     ),

@@ -53,13 +53,13 @@ def _in_naive_errors(task, season):
     return replace(task, df=task.df.assign(y=task.df["y"] / task.df["unique_id"].map(naive)))
 
 
-def published(_, loss, model, lookback, field):
+def published(_, model, lookback, field):
     task = series(field) if field in SERIES else panel(field)
     if model == "TimeXer":
-        return backtest(task, loss, model)
+        return backtest(task, model)
     h = task.arguments["h"]
     input_size = 2 * h if lookback == "2 h" else TimeXer(h).input_size
-    return backtest(task, loss, model, input_size=input_size, start_padding_enabled=True)
+    return backtest(task, model, input_size=input_size, start_padding_enabled=True)
 
 
 def alone(_, model, field):
@@ -67,15 +67,15 @@ def alone(_, model, field):
     task = panel(field)
     end, h = task.train + task.validation, task.arguments["h"]
     lengths = task.until(end).groupby("unique_id").size()
-    errors = []
+    scores = []
     for name in np.random.default_rng(0).choice(lengths.index[lengths >= 100], 15, replace=False):
         df = task.df[(task.df["unique_id"] == name) & (task.df["ds"] >= end - 120)]
         if model == "last season":
             y = df["y"].to_numpy()
-            errors.append(np.abs(y[-h:] - np.resize(y[-h - 12 : -h], h)).mean())
+            scores.append({"mae": np.abs(y[-h:] - np.resize(y[-h - 12 : -h], h)).mean()})
         else:
-            errors.append(backtest(replace(task, df=df), "MAE", model)["mae"])
-    return {"mase": np.mean(errors)}
+            scores.append(backtest(replace(task, df=df), model))
+    return pd.DataFrame(scores).mean().to_dict()
 
 
 FIELDS = [*PANELS, *SERIES]
@@ -83,9 +83,8 @@ TABLES = {
     "published": Table(
         "M3, Tourism and five single series, with defaults",
         [
-            *grid(loss=["MAE", "MQLoss"], model=["TimeXer"], lookback=["default"], field=FIELDS),
+            *grid(model=["TimeXer"], lookback=["default"], field=FIELDS),
             *grid(
-                loss=["MAE"],
                 model=["NHITS, standard", "TiDE, standard"],
                 lookback=["default", "2 h"],
                 field=FIELDS,
@@ -96,7 +95,7 @@ TABLES = {
     "alone": Table(
         "Short monthly series, each with a model of its own",
         grid(
-            model=["TimeXer", "TimeXer, network alone", "TimeXer, plain", "last season"],
+            model=["TimeXer", "last season"],
             field=["M3 monthly", "Tourism monthly"],
         ),
         alone,

@@ -8,6 +8,7 @@ import pandas as pd
 from neuralforecast import NeuralForecast
 from neuralforecast.tsdataset import TimeSeriesDataset
 from numpy.lib.stride_tricks import sliding_window_view
+from pandas.api.types import is_datetime64_any_dtype
 
 import nf_timexer
 from benchmarks.harness import timed
@@ -21,14 +22,17 @@ SMALL_FILES = {"Illness": "national_illness.csv", "Exchange": "exchange_rate.csv
 
 @dataclass(frozen=True)
 class Task:
-    """Series with whole-number times that end together, and what every model is told of them."""
+    """Series that end together, and what every model is told of them.
+
+    Times are row numbers. Models get their `dates`, if the data set has any.
+    """
 
     df: pd.DataFrame
     train: int
     validation: int
     arguments: dict = field(default_factory=dict)
     static: pd.DataFrame | None = None
-    share_of_day: np.ndarray | None = None  # at each time
+    dates: pd.DatetimeIndex | None = None
 
     @property
     def length(self):
@@ -48,38 +52,13 @@ class Task:
         mean, deviation = (x.loc[ids].to_numpy() for x in (groups.mean(), groups.std(ddof=0)))
         return replace(self, df=self.df.assign(**((self.df[columns] - mean) / deviation)))
 
-    def with_covariates(self, kind, **columns):
-        """With more covariates of a kind, "hist" or "futr"."""
-        key = f"{kind}_exog_list"
-        arguments = self.arguments | {key: [*self.arguments.get(key, []), *columns]}
-        return replace(self, df=self.df.assign(**columns), arguments=arguments)
-
-    def with_categories(self, **cardinalities):
-        """With these covariates, its only categorical ones, declared as such."""
-        declared = {
-            "cat_exog_list": list(cardinalities),
-            "categorical_cardinalities": cardinalities,
-        }
-        return replace(self, arguments=self.arguments | declared)
-
-    def with_time_of_day(self):
-        """As a historic covariate: a future one says no more, and adds tokens over the horizon."""
-        angle = 2 * np.pi * self.share_of_day[self.df["ds"]]
-        return self.with_covariates("hist", day_sine=np.sin(angle), day_cosine=np.cos(angle))
-
-    def with_identities(self):
-        """With each series' id as a static category."""
-        ids = self.df["unique_id"].unique()
-        static = pd.DataFrame({"unique_id": ids, "identity": ids})
-        arguments = self.arguments | {"stat_exog_list": ["identity"]}
-        return replace(self, static=static, arguments=arguments).with_categories(identity=len(ids))
-
     def fit(self, model, end=None, val_size=0):
         """The fitted `NeuralForecast`, and the seconds that it took."""
-        nf, df = NeuralForecast([model], freq=1), self.until(end or self.train)
+        nf = NeuralForecast([model], freq=1 if self.dates is None else self.dates.freq)
+        df = self._dated(self.until(end or self.train))
         return nf, timed(lambda: nf.fit(df, self.static, val_size))
 
-    def forecasts(self, nf, part):
+    def forecasts(self, nf, part, quantiles=None):
         """Forecasts (`series, origin, step, column`) and their targets, NaN if masked."""
         start, end = (
             (self.train, self.train + self.validation)
@@ -89,12 +68,15 @@ class Task:
         df, model = self.until(end), nf.models[0]
         # Straight from the model: a backtest's frame would have 150 million rows for Weather.
         model.set_test_size(end - start)
-        forecasts = model.predict(self._as_read_by(nf, df))
+        forecasts = model.predict(self._as_read_by(nf, self._dated(df)), quantiles=quantiles)
         df = df[df["ds"] >= start].sort_values(["unique_id", "ds"])
         y = df["y"].where(df.get("available_mask", 1) * np.ones(len(df)) > 0).to_numpy(np.float32)
         actual = sliding_window_view(y.reshape(self.series, end - start), model.h, axis=1)
         assert len(forecasts) == self.series * (end - start - model.h + 1) * model.h
         return forecasts.reshape(*actual.shape, -1), actual
+
+    def _dated(self, df):
+        return df if self.dates is None else df.assign(ds=self.dates[df["ds"]])
 
     def _as_read_by(self, nf, df):
         if isinstance(nf, nf_timexer.NeuralForecast):
@@ -115,6 +97,8 @@ class Task:
 
 def split(df, **rest):
     """70/10/20, with the training and test sizes rounded down."""
+    if is_datetime64_any_dtype(df["ds"]):
+        rest["dates"] = pd.DatetimeIndex(np.unique(df["ds"]), freq="infer")
     df = df.assign(ds=df.groupby("unique_id").cumcount())
     length = df["ds"].max() + 1
     train = int(0.7 * length)
@@ -141,7 +125,8 @@ def long_horizon(data, name, target=None):
         )
         wide = wide.reset_index()
     dates = pd.to_datetime(wide.iloc[:, 0])
-    share_of_day = ((dates - dates.dt.normalize()) / pd.Timedelta(days=1)).to_numpy()
+    # Weather lacks a few rows and repeats one, and the papers number them regardless.
+    dates = pd.date_range(dates[0], periods=len(dates), freq=dates[1] - dates[0])
     wide = (
         wide.select_dtypes("number")
         .reset_index(drop=True)
@@ -154,7 +139,7 @@ def long_horizon(data, name, target=None):
         else wide.melt("ds", var_name="unique_id", value_name="y")
     )
     arguments = {"hist_exog_list": list(wide.columns.drop(["ds", target]))} if target else {}
-    rest = {"arguments": arguments, "share_of_day": share_of_day}
+    rest = {"arguments": arguments, "dates": dates}
     if not name.startswith("ETT"):
         return split(df, **rest).standardised()
     month = 30 * 24 * (4 if "m" in name else 1)

@@ -61,8 +61,8 @@ def max_steps(windows: float, batch_size: int, least: int) -> int:
 
 
 def lookback_dropout(passes: float) -> float:
-    """The share of the passes that come after the fourth, in tenths and at most 0.8."""
-    return min(round(1 - 4 / max(passes, 4), 1), 0.8)
+    """Hiding steps of the look-back keeps a network from learning its rows by heart."""
+    return 0.5 if passes > 4 else 0.0
 
 
 def holdout_steps(steps: int, stops_early: bool) -> int:

@@ -264,8 +264,7 @@ def _schedule(config: Config, summary: Summary, plan: Plan, batches_a_step: int)
     rows = np.array([summary.longest]) if layout.joint else summary.observed
     needed = 1 if training.start_padding_enabled else layout.input_size
     windows = max(int(np.maximum(rows - needed, 0).sum()) / training.step_size, 1)
-    # Without the regression to lean on, a network must be kept from learning its rows by heart,
-    # and its intervals must be checked on rows that it has not seen.
+    # Without the regression to lean on, a network's intervals are checked on rows it has not seen.
     alone = not config.mixes or config.loss.is_distribution_output
     least = defaults.LEAST_STEPS_ALONE if alone else defaults.LEAST_STEPS
     steps = training.max_steps or defaults.max_steps(windows, batch_size, least)
@@ -274,7 +273,7 @@ def _schedule(config: Config, summary: Summary, plan: Plan, batches_a_step: int)
     return Schedule(
         steps,
         batch_size,
-        defaults.lookback_dropout(passes) * alone if dropout is None else dropout,
+        defaults.lookback_dropout(passes) if dropout is None else dropout,
         defaults.holdout_steps(steps, training.stops_early) * calibrates,
         passes >= defaults.PASSES_ON_LITTLE_DATA,
         int(summary.observed.sum()),

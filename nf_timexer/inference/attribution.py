@@ -2,6 +2,7 @@
 
 Inputs are attributed after scaling, with the scaling held fixed. Captum's baseline of zeros then
 means "every input at its window's mean, every category unknown", whatever the units.
+The shares are the network's. What the regression and the floor change is added to the baseline.
 """
 
 from itertools import product
@@ -15,6 +16,7 @@ from torch import Tensor
 from nf_timexer.data.batch import Batch
 from nf_timexer.data.panel import Panel
 from nf_timexer.data.table import Cutoffs, Table
+from nf_timexer.inference.forecasts import forecast_panel
 from nf_timexer.inference.predictor import Predictor
 from nf_timexer.layers.window import Window
 
@@ -28,7 +30,12 @@ def explain(
     layout, scaler = predictor.plan.layout, predictor.scaler()
     panel = Panel(table, layout)
     parts = [
-        _attribute(predictor, scaler.to_forecast(panel, part).to(predictor.device), config)
+        _attribute(
+            predictor,
+            scaler.to_forecast(panel, part).to(predictor.device),
+            torch.from_numpy(forecast_panel(predictor, panel, part, None, layout.h)),
+            config,
+        )
         for part in cutoffs.split(WINDOWS_AT_ONCE)
     ]
     target, covariates, static, baseline = (
@@ -59,7 +66,9 @@ def explain(
     }
 
 
-def _attribute(predictor: Predictor, batch: Batch, config: dict[str, Any]) -> list[Tensor]:
+def _attribute(
+    predictor: Predictor, batch: Batch, final: Tensor, config: dict[str, Any]
+) -> list[Tensor]:
     """Shares of target, covariates and statics, and the baseline: `B steps series outputs ...`."""
     window, layout = batch.window, predictor.plan.layout
     calendar = [name in layout.calendar.names for name in layout.channels]
@@ -82,7 +91,7 @@ def _attribute(predictor: Predictor, batch: Batch, config: dict[str, Any]) -> li
     )
     explainer, shares = config["explainer"](forecast), []
     with torch.no_grad():
-        baseline = forecast(*map(torch.zeros_like, inputs)).cpu() + batch.origin.unsqueeze(-1)
+        baseline = final - (forecast(*inputs) - forecast(*map(torch.zeros_like, inputs))).cpu()
     for step, series, output in product(*axes):
         found = dict(
             zip(present, explainer.attribute(inputs, target=(series, step, output)), strict=True)

@@ -94,6 +94,7 @@ def contributions(
     level: Sequence[float] | None = None,
     quantiles: Sequence[float] | None = None,
     h: int | None = None,
+    same_dates: bool = False,
     model: str | None = None,
 ) -> Any:
     """What each cause adds to a forecast, in the target's unit. The components add up to it.
@@ -110,6 +111,7 @@ def contributions(
         level: The intervals to plot. By default 80%, if the model gives intervals.
         quantiles: In place of `level`.
         h: As in `nf.predict`.
+        same_dates: As in `nf.predict`.
         model: The name of the model's forecast column, if `nf` has several models of this package.
 
     Returns:
@@ -121,7 +123,7 @@ def contributions(
     check_levels(lineup, levels, state.conformal is not None)
     if not levels and member.gives_quantiles:
         levels = Levels.read([80], None)
-    outlook = Outlook.read(Lineup(nf.models), state, nf.freq, (df, static_df, futr_df), h, {})
+    outlook = Outlook.read(nf, (df, static_df, futr_df), h, same_dates, with_new_ids=False)
     forecasts, layout = outlook.forecasts, forecaster.plan.layout
     table, windows = forecasts.table, forecasts.windows
 

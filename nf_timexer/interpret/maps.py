@@ -10,7 +10,6 @@ from utilsforecast.compat import pl
 
 from nf_timexer.config import checks
 from nf_timexer.core.backtesting import rows_after
-from nf_timexer.core.lineup import Lineup
 from nf_timexer.core.outlook import Outlook
 from nf_timexer.data.table import Table
 from nf_timexer.frames.columns import plain

@@ -44,7 +44,7 @@ def test_the_chance_is_the_share_of_windows_that_are_shortened():
     assert rows.target[..., 0].isnan().float().mean() == pytest.approx(0.3, abs=0.05)
 
 
-@pytest.mark.parametrize(("passes", "chance"), [(1, 0), (4, 0), (8, 0.5), (40, 0.8)])
+@pytest.mark.parametrize(("passes", "chance"), [(1, 0), (4, 0), (8, 0.5), (40, 0.5)])
 def test_the_default_follows_the_passes_over_the_data(passes, chance):
     def fitted(**arguments):
         model = TIMEXER.tiny(max_steps=passes, windows_batch_size=50, **arguments)
