@@ -18,6 +18,14 @@ from nf_timexer.regression import forecast
 ROWS_AT_ONCE = 16_000
 # The regression's mean is that of these quantiles.
 GRID = [(i + 0.5) / 40 for i in range(40)]
+# The interval by whose width the two sides are compared.
+GAUGE = (0.1, 0.9)
+
+
+def adapts(predictor: Predictor) -> bool:
+    """Whether each window has a weight of its own. `mixed` then needs `GAUGE` as last columns."""
+    plan, fixed = predictor.plan, predictor.config.training.linear_share
+    return bool(plan.ensemble_weight) and plan.learns_quantiles and fixed is None
 
 
 def mixed(
@@ -39,8 +47,25 @@ def mixed(
         network[..., readout.located_columns(quantiles)] += shift
         return network
     regression = regression.where(regression == regression, network)
+    if adapts(predictor):
+        weight = _favouring_the_surer(weight, network, regression, panel.layout.h)
+        network, regression = network[..., : -len(GAUGE)], regression[..., : -len(GAUGE)]
     # The regression alone can expect exactly zero, as on a day that a shop is closed.
     return network.lerp(regression, weight).masked_fill(regression == 0, 0)
+
+
+def _favouring_the_surer(weight: float, network: Tensor, regression: Tensor, h: int) -> Any:
+    """`B N 1 1`: each side's share is divided by the width of its interval.
+
+    An effect that one side alone has grasped would otherwise be diluted by the other.
+    """
+    network_width, regression_width = (
+        (side[:, :, :h, -1:] - side[:, :, :h, -2:-1]).mean(2, keepdim=True)
+        for side in (network, regression)
+    )
+    odds = weight * network_width
+    # A network that has seen no change at all has no scale, which is not certainty.
+    return (odds / (odds + (1 - weight) * regression_width)).where(odds > 0, weight)
 
 
 def regression_quantiles(

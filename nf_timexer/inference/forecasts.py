@@ -12,7 +12,7 @@ from nf_timexer.data.batch import Batch
 from nf_timexer.data.panel import Panel
 from nf_timexer.data.scaling import Scaler
 from nf_timexer.data.table import Cutoffs, Table
-from nf_timexer.inference.ensemble import has_floor, mixed
+from nf_timexer.inference.ensemble import GAUGE, adapts, has_floor, mixed
 from nf_timexer.inference.predictor import Predictor
 
 
@@ -34,12 +34,16 @@ def forecast_panel(
     predictor: Predictor, panel: Panel, cutoffs: Cutoffs, quantiles: Sequence[float] | None, h: int
 ) -> np.ndarray:
     scaler = predictor.scaler()
+    asked = [*(quantiles or []), *GAUGE] if adapts(predictor) else quantiles
     with torch.inference_mode():
         parts = [
-            torch.cat(list(_blocks(predictor, scaler, panel, part, quantiles, h)), 2)[:, :, :h]
+            torch.cat(list(_blocks(predictor, scaler, panel, part, asked, h)), 2)[:, :, :h]
             for part in cutoffs.split(predictor.inference_batch_size(len(panel)))
         ]
-        forecasts = _finished(torch.cat(parts), predictor, panel, cutoffs, quantiles).numpy()
+        columns = torch.cat(parts)
+        if predictor.plan.ensemble_weight:
+            columns = mixed(columns, predictor, panel, cutoffs, asked)
+        forecasts = _floored(columns, predictor, panel, cutoffs, quantiles).numpy()
     if not np.isfinite(forecasts).all():
         raise ValueError(
             "The model gave forecasts that are not finite. Look for extreme values in the data, "
@@ -48,17 +52,14 @@ def forecast_panel(
     return forecasts
 
 
-def _finished(
+def _floored(
     columns: Tensor,
     predictor: Predictor,
     panel: Panel,
     cutoffs: Cutoffs,
     quantiles: Sequence[float] | None,
 ) -> Tensor:
-    """The network's columns, mixed with the regression's and kept off the wrong side of zero."""
     readout, floored = predictor.readout(), has_floor(predictor.config, panel, cutoffs)
-    if predictor.plan.ensemble_weight:
-        columns = mixed(columns, predictor, panel, cutoffs, quantiles)
     if floored.any():
         floor = torch.where(floored, 0.0, -torch.inf)[..., None, None]
         columns[..., : len(readout.column_levels(quantiles))].clamp_(min=floor)

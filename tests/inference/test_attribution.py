@@ -31,7 +31,7 @@ def test_explain_ranks_a_planted_driver_first(mode):
 @pytest.mark.parametrize("explainer", ["IntegratedGradients", "InputXGradient"])
 def test_attributions_have_the_hosts_shapes_and_add_up(mode, explainer):
     df, static, future = shops()
-    ours = mode.tiny(**COVARIATES)
+    ours = mode.tiny(linear_share=0.5, **COVARIATES)
     peer = (TSMixerx if mode.joint else MLP)(
         H,
         L,

@@ -55,7 +55,8 @@ def test_known_effects_are_recovered_with_the_defaults(one_of_each):
     parts = contributions(fit(model, df[:-21], "D"), futr_df=df[-21:].drop(columns="y"))
     found = parts.pivot(index="ds", columns="component", values="contribution")
     for name, effect in effects.items():
-        assert_same(found[name].to_numpy(), effect[-21:].to_numpy(), 0.1 * effect.abs().max())
+        truth = effect[-21:].to_numpy()
+        assert np.abs(found[name].to_numpy() - truth).sum() < 0.1 * np.abs(truth).sum(), name
     assert found["useless"].abs().max() < 0.3
     assert_same(found["baseline"].to_numpy(), 100, 2)
     assert parts.ranking()["component"].tolist() == ["heat", "promo", "useless"]
