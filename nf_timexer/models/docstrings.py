@@ -16,9 +16,10 @@ SHARED_ARGUMENTS = """\
         exog_input_size: The covariates' look-back. By default `input_size`.
         covariate_dropout: The chance that a temporal covariate is hidden from a training window.
         lookback_dropout: The chance that a training window loses up to 90% of its look-back, oldest
-            first. By default 0 for up to four passes over the data, rising to 0.8 with more.
+            first. By default 0.5 in a fit of more than four passes over the data, and otherwise 0.
         linear_share: The share of the forecast that comes from a regression on each series' long
-            history. By default it falls from 1 to 0.2 as the data grows. 0 is the network alone.
+            history. By default it falls from 1 to 0.2 as the data grows, and moves towards the side
+            with the narrower interval. 0 is the network alone.
         exclude_insample_y: Show the network nothing of the target but its gaps; its level and
             scale still return in the forecast.
         loss: Any loss of `neuralforecast.losses.pytorch`. By default a quantile loss, which gives
