@@ -97,7 +97,7 @@ class Task:
 
 def split(df, **rest):
     """70/10/20, with the training and test sizes rounded down."""
-    if is_datetime64_any_dtype(df["ds"]):
+    if is_datetime64_any_dtype(df.get("ds")):
         rest["dates"] = pd.DatetimeIndex(np.unique(df["ds"]), freq="infer")
     df = df.assign(ds=df.groupby("unique_id").cumcount())
     length = df["ds"].max() + 1
