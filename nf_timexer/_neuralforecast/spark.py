@@ -9,11 +9,13 @@ from functools import partial
 from typing import Any
 
 import fsspec
+import numpy as np
 import pandas as pd
 import torch
 from neuralforecast.common._base_model import DistributedConfig, _local_rendezvous_addr
 from neuralforecast.compat import SparkDataFrame
 from neuralforecast.core import _list_distributed_parquet_files
+from neuralforecast.tsdataset import TimeSeriesDataset, _FilesDataset
 from torch import Tensor
 
 from nf_timexer.config.requirements import checked_summary
@@ -47,6 +49,48 @@ class Partitions:
 
     def read(self, index: int) -> Table:
         return own(self.reader.history(pd.read_parquet(self.files[index]), None))
+
+    def on_workers(self, work: Callable[[Table], Any]) -> list[Any]:
+        """What `work` gives for each partition. The driver may have no room to read them."""
+        return _on_workers(lambda index: work(self.read(index)), len(self.files))
+
+    def for_built_ins(self, convert: Callable[[Table], TimeSeriesDataset]) -> _FilesDataset:
+        """The repaired partitions, written again with numbers for ids, times and labels."""
+        id_col, time_col, target = self.reader.keys
+        # With a leading underscore, Spark takes them for no part of its own output.
+        files = [
+            f"{file.rsplit('/', 1)[0]}/_filled-{i}.parquet" for i, file in enumerate(self.files)
+        ]
+
+        def write(index: int) -> list[str]:
+            dataset = convert(self.read(index))
+            series = np.arange(len(dataset)).repeat(np.diff(dataset.indptr))
+            rows = pd.DataFrame(dataset.temporal.numpy(), columns=dataset.temporal_cols)
+            if dataset.static is not None:
+                rows[dataset.static_cols] = dataset.static.numpy()[series]
+            rows.assign(**{id_col: series, time_col: rows.index}).to_parquet(files[index])
+            return list(dataset.temporal_cols)
+
+        temporal, static = _on_workers(write, len(files))[0], list(self.reader.static) or None
+        return _FilesDataset(files, temporal, id_col, time_col, target, self.min_size, static)
+
+
+def _on_workers(work: Callable[[int], Any], count: int) -> list[Any]:
+    from pyspark.sql import SparkSession
+
+    def attempt(index: int) -> Any:
+        try:
+            return work(index)
+        except ValueError as error:
+            return error  # Spark would bury it in a Java trace
+
+    results = (
+        SparkSession.active().sparkContext.parallelize(range(count), count).map(attempt).collect()
+    )
+    for result in results:
+        if isinstance(result, ValueError):
+            raise result
+    return results
 
 
 def is_partitioned(dataset: Any) -> bool:
@@ -105,23 +149,7 @@ def refuse_joint(name: str) -> None:
 
 
 def summarise(files: Partitions, config: Config, split: Split) -> Summary:
-    """The workers read the partitions, which the driver may have no room for."""
-    from pyspark.sql import SparkSession
-
-    count = len(files.files)
-    indices = SparkSession.active().sparkContext.parallelize(range(count), count)
-    parts = indices.map(partial(_summary_or_error, files, config, split)).collect()
-    for part in parts:
-        if isinstance(part, ValueError):
-            raise part
-    return Summary.pooled(parts)
-
-
-def _summary_or_error(files: Partitions, config: Config, split: Split, index: int) -> Any:
-    try:
-        return checked_summary(files.read(index), config, split)
-    except ValueError as error:
-        return error  # Spark would bury it in a Java trace
+    return Summary.pooled(files.on_workers(partial(checked_summary, config=config, split=split)))
 
 
 def run(

@@ -9,7 +9,6 @@ from typing import Any
 
 import numpy as np
 import torch
-from neuralforecast import NeuralForecast as Plain
 from neuralforecast.compat import SparkDataFrame
 from neuralforecast.tsdataset import BaseTimeSeriesDataset
 
@@ -18,10 +17,9 @@ from nf_timexer._neuralforecast.files import ParquetTables
 from nf_timexer.core.built_ins import BuiltIn, as_dataset
 from nf_timexer.core.holder import Holder
 from nf_timexer.core.inputs import reader_for
-from nf_timexer.core.lineup import Lineup
+from nf_timexer.core.lineup import Lineup, training_labels
 from nf_timexer.core.members import Vocabularies, inner
 from nf_timexer.core.state import State
-from nf_timexer.data.categories import Vocabulary
 from nf_timexer.frames.history import Reader
 
 
@@ -62,11 +60,13 @@ def fit(
 
 
 def _fit_on_files(lineup: Lineup, state: State, tables: ParquetTables, val_size: int) -> State:
-    vocabularies, longest = state.vocabularies, 0
-    if any(isinstance(member, BuiltIn) for member in lineup):
-        for table in tables:
-            vocabularies = lineup.vocabularies(vocabularies, table, val_size)
-            longest = max(longest, int(table.lengths.max()))
+    # Only built-in models need this pass.
+    seen = [
+        (training_labels(t, val_size), t.lengths.max())
+        for t in (tables if lineup.built_ins else [])
+    ]
+    vocabularies = lineup.vocabularies(state.vocabularies, [labels for labels, _ in seen])
+    longest = int(max((length for _, length in seen), default=0))
     for member in lineup:
         if isinstance(member, BuiltIn):
             member.model = member.model.fit(Streamed(tables, vocabularies, longest), val_size)
@@ -103,27 +103,16 @@ def _fit_on_spark(
         if member.joint:
             spark.refuse_joint(member.name)
     partitions = spark.Partitions.write(spark.needed_columns(reader, *frames), reader, cluster)
-    vocabularies = dict(state.vocabularies)
-    # Ours come first, since they check the rows.
-    for member in sorted(lineup, key=lambda member: isinstance(member, BuiltIn)):
-        if not isinstance(member, BuiltIn):
+    vocabularies, filled = state.vocabularies, None
+    if lineup.built_ins:
+        labels = partitions.on_workers(partial(training_labels, val_size=val_size))
+        vocabularies = lineup.vocabularies(vocabularies, labels)
+        filled = partitions.for_built_ins(partial(as_dataset, vocabularies=vocabularies))
+    for member in lineup:
+        if isinstance(member, BuiltIn):
+            member.model = member.model.fit(filled, val_size, distributed_config=cluster)
+        else:
             member.model.fit(partitions, val_size, distributed_config=cluster)
-            continue
-        alone, (df, static_df) = Plain([member.model], reader.freq), frames
-        columns = [*reader.keys, *member.listed("futr_exog_list"), *member.listed("hist_exog_list")]
-        static = member.listed("stat_exog_list")
-        alone.fit(
-            df.select(*columns, *{"available_mask", "sample_weight"} & set(df.columns)),
-            static_df.select(reader.keys.id, *static) if static else None,
-            val_size,
-            **dict(zip(("id_col", "time_col", "target_col"), reader.keys, strict=True)),
-            distributed_config=replace(
-                cluster, partitions_path=f"{cluster.partitions_path}-built-in"
-            ),
-        )
-        member.model = alone.models[0]
-        for name, numbers in alone.categorical_vocab_.items():
-            vocabularies[name] = Vocabulary(member.cardinalities[name], tuple(numbers))
     return replace(state, vocabularies=vocabularies, ids=None, partitions=partitions.files)
 
 

@@ -11,19 +11,17 @@ from nf_timexer._neuralforecast import directory
 from nf_timexer.core import ranges
 from nf_timexer.core.built_ins import BuiltIn
 from nf_timexer.core.conformal import Conformal
-from nf_timexer.core.lineup import COVARIATE_LISTS, Lineup
+from nf_timexer.core.lineup import COVARIATE_LISTS, Labels, Lineup
 from nf_timexer.core.records import Record
 from nf_timexer.core.scalers import Scalers
 from nf_timexer.core.state import State
 from nf_timexer.data.categories import Vocabulary
 from nf_timexer.data.exposure import Exposure
-from nf_timexer.data.table import Label, Table
+from nf_timexer.data.table import Table
 from nf_timexer.frames.columns import ranks
 from nf_timexer.frames.frequency import advance, anchored, follows_wall_clock, read_step
 from nf_timexer.frames.reading import Keys, Style
 from nf_timexer.frames.rows import Kinds, Rows
-
-Labels = dict[str, tuple[Label, ...]]
 
 
 def restore_state(saved: Record, dataset: Any, lineup: Lineup) -> State:

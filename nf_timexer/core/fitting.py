@@ -12,7 +12,7 @@ from nf_timexer._neuralforecast.container import is_search, same_search
 from nf_timexer.core import ranges
 from nf_timexer.core.conformal import Conformal
 from nf_timexer.core.forecasting import Forecasts, has_point_loss
-from nf_timexer.core.lineup import Lineup
+from nf_timexer.core.lineup import Lineup, training_labels
 from nf_timexer.core.state import State, kinds_of
 from nf_timexer.core.windows import Windows
 from nf_timexer.data.exposure import Exposure
@@ -43,7 +43,8 @@ class Training:
 
     def _train(self, lineup: Lineup, state: State, table: Table) -> State:
         scalers = state.scalers.fitted(table, table.lengths - self.val_size)
-        vocabularies = lineup.vocabularies(state.vocabularies, table, self.val_size)
+        labels = [training_labels(table, self.val_size)] if lineup.built_ins else []
+        vocabularies = lineup.vocabularies(state.vocabularies, labels)
         scaled = scalers.scale(table)
         for member in lineup:
             member.fit(scaled, self.val_size, vocabularies)

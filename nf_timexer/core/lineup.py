@@ -3,6 +3,7 @@
 import sys
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from itertools import compress
 
 import numpy as np
 from neuralforecast.models import HINT
@@ -10,9 +11,10 @@ from neuralforecast.models import HINT
 from nf_timexer.core.built_ins import BuiltIn
 from nf_timexer.core.members import Member, Model, Reconciled, Vocabularies, is_ours
 from nf_timexer.data.categories import Vocabulary
-from nf_timexer.data.table import Table
+from nf_timexer.data.table import Label, Table
 
 COVARIATE_LISTS = ("futr_exog_list", "hist_exog_list", "stat_exog_list")
+Labels = dict[str, tuple[Label, ...]]
 
 
 class Lineup:
@@ -50,17 +52,17 @@ class Lineup:
         for member in self:
             member.check(val_size, h)
 
-    def vocabularies(self, earlier: Vocabularies, table: Table, val_size: int) -> Vocabularies:
-        """The numbers that the built-in models give to the labels of these training rows."""
-        result, built_ins = dict(earlier), [m for m in self if isinstance(m, BuiltIn)]
-        sizes = {name: size for m in built_ins for name, size in m.cardinalities.items()}
-        read = {name for m in built_ins for key in COVARIATE_LISTS for name in m.listed(key)}
-        for name in read & table.categories.keys():
-            is_static = name in table.static
-            codes = (table.static if is_static else table.columns)[name]
-            codes = codes if is_static else codes[table.training_rows(val_size)]
-            found = np.unique(codes[~np.isnan(codes)]).astype(int)
-            labels = [table.categories[name][code - 1] for code in found]
+    @property
+    def built_ins(self) -> list[BuiltIn]:
+        return [member for member in self if isinstance(member, BuiltIn)]
+
+    def vocabularies(self, earlier: Vocabularies, parts: Sequence[Labels]) -> Vocabularies:
+        """The numbers that the built-in models give to the labels in some parts of the data."""
+        sizes = {name: size for m in self.built_ins for name, size in m.cardinalities.items()}
+        read = {name for m in self.built_ins for key in COVARIATE_LISTS for name in m.listed(key)}
+        result = dict(earlier)
+        for name in read & set().union(*parts):
+            labels = list(dict.fromkeys(label for part in parts for label in part.get(name, ())))
             size = sizes.get(name, sys.maxsize)
             if name not in earlier and len(labels) > size:
                 raise ValueError(
@@ -69,3 +71,16 @@ class Lineup:
                 )
             result[name] = earlier.get(name, Vocabulary(size)).extended(labels)
         return result
+
+
+def training_labels(table: Table, val_size: int) -> Labels:
+    """The categories that occur before each series' last `val_size` rows."""
+    labels = {}
+    for name, known in table.categories.items():
+        is_static = name in table.static
+        codes = (
+            table.static[name] if is_static else table.columns[name][table.training_rows(val_size)]
+        )
+        counts = np.bincount(np.nan_to_num(codes).astype(np.intp))
+        labels[name] = tuple(compress(known, counts[1:]))
+    return labels

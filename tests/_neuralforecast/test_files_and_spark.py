@@ -105,6 +105,13 @@ nf = fitted(MODES[0].tiny(**LISTS), *frames[:2])
 forecast = nf.predict(*map(spark.createDataFrame, frames))
 assert forecast.count() == 3 * H
 assert_same(forecast.toPandas().sort_values(["unique_id", "ds"]), nf.predict(*frames))
+from unittest.mock import patch
+from tests.core.helpers import built_in
+both = [MODES[0].tiny(**LISTS), built_in(**LISTS)]
+with patch.object(TimeXer, "fit"), patch.object(type(both[1]), "fit") as peer_fit:
+    fitted(both, *map(spark.createDataFrame, frames[:2]), **where)
+filled = pd.concat(map(pd.read_parquet, peer_fit.call_args.args[0].files)).astype(float)
+assert filled.notna().all(axis=None) and (len(filled), filled["available_mask"].sum()) == (120, 118)
 try:
     twice = pd.concat([frames[0], frames[0][:1]])
     nf.fit(*map(spark.createDataFrame, [twice, frames[1]]), **where)
