@@ -10,6 +10,7 @@ from neuralforecast import NeuralForecast
 from neuralforecast.losses.pytorch import DistributionLoss, MQLoss
 from neuralforecast.utils import PredictionIntervals
 
+from nf_timexer import TimeXer, datasets
 from tests.core.helpers import (
     JOINT,
     LISTS,
@@ -23,7 +24,7 @@ from tests.core.helpers import (
     fitted,
     of,
 )
-from tests.helpers import MODES, H, assert_same, frame, noise, split, values, waves
+from tests.helpers import MODES, H, assert_same, frame, noise, run_python, split, values, waves
 
 DF = dated(waves(steps=40))
 
@@ -185,3 +186,31 @@ def test_a_plan_that_the_models_cannot_answer_is_told_once(tmp_path):
     assert "for ['s00001'], and in training it ran from 22" in message
     assert "'closed' runs from 1 to 1" in message and "was always 0" in message
     assert len(told(future.assign(price=future["price"] / 100))) == 1
+
+
+WHOLE_JOB = """
+from neuralforecast import NeuralForecast
+from nf_timexer import contributions, datasets
+
+df = datasets.load_bikes(raw=True)
+nf = NeuralForecast.load("saved")
+nf.update(df[-48:-24])
+nf.predict(futr_df=df[-24:], level=[80]).to_pickle("forecast")
+contributions(nf, futr_df=df[-24:]).to_csv("parts.csv")
+"""
+
+
+def test_the_whole_job_on_the_bundled_data(tmp_path):
+    df = datasets.load_bikes(raw=True)
+    covariates = ["workingday", "temperature", "weather"]
+    model = TimeXer(h=24, futr_exog_list=covariates, max_steps=10, enable_progress_bar=False)
+    nf = fitted(model, df[-2000:-48], freq="h")
+    nf.save(tmp_path / "saved")
+    run_python(WHOLE_JOB, tmp_path)
+    forecast, parts = pd.read_pickle(tmp_path / "forecast"), pd.read_csv(tmp_path / "parts.csv")
+    assert_equal(forecast, nf.predict(df[-2000:-24], futr_df=df[-24:], level=[80]))
+    assert forecast["ds"].tolist() == pd.to_datetime(df["ds"][-24:]).tolist()
+    point, low, high = values(forecast).T
+    assert ((low >= 0) & (low <= point) & (point < high)).all()
+    assert set(parts["component"]) == {"baseline", "calendar", *covariates}
+    assert_same(parts.groupby("ds")["contribution"].sum().to_numpy(), point, 1e-2)
