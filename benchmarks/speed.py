@@ -21,6 +21,7 @@ from nf_timexer import Gateformer, PatchTSTx, TimeXer, attention_maps, prepare_f
 from tests.plain_gateformer import PlainGateformer
 
 H = 24
+PAPERS = {"linear_share": 0, "calendar": False}
 
 
 def generated(series, rows, covariates=0):
@@ -94,7 +95,7 @@ def pair(family, width, series, steps):
             | size
             | {"input_size": 168, "n_series": series, "patch_len": 24, "d_ff": 4 * width}
         )
-        return TimeXer(linear_share=0, **settings), builtin.TimeXer(**settings)
+        return TimeXer(**PAPERS, **settings), builtin.TimeXer(**settings)
     if family == "PatchTST":
         settings = (
             shared
@@ -107,10 +108,10 @@ def pair(family, width, series, steps):
                 "linear_hidden_size": 2 * width,
             }
         )
-        return PatchTSTx(linear_share=0, **settings), builtin.PatchTST(**settings)
+        return PatchTSTx(**PAPERS, **settings), builtin.PatchTST(**settings)
     plain = PlainGateformer(H, 96, 8, width, size["n_heads"], 4 * width, 2, 0.1)
     settings = shared | {"input_size": 96, "n_series": series}
-    return Gateformer(patch_len=8, d_ff=4 * width, **settings | size), StockLoop(
+    return Gateformer(patch_len=8, d_ff=4 * width, **PAPERS | settings | size), StockLoop(
         plain, True, **settings
     )
 
@@ -188,7 +189,7 @@ def panel(_, loop):
 
 def growth(_, series, rows, covariates):
     df = generated(series, rows, covariates)
-    model = TimeXer(H, hist_exog_list=names(covariates), max_steps=30, **QUIET)
+    model = TimeXer(H, futr_exog_list=names(covariates), max_steps=15, **QUIET)
     nf = NeuralForecast([model], freq=1)
     nf.fit(df)
     backtest = with_memory(lambda: nf.cross_validation(df, n_windows=rows // 100, use_fitted=True))
@@ -263,11 +264,12 @@ TABLES = {
         [
             dict(zip(("series", "rows", "covariates"), size, strict=True))
             for size in [
-                (300, 1000, 3),
-                (3000, 1000, 3),
-                (300, 10_000, 3),
-                (300, 1000, 30),
-                (30_000, 200, 3),
+                (100, 1000, 5),
+                (100, 10_000, 5),
+                (100, 1000, 50),
+                (100, 1000, 500),
+                (5000, 100, 5),
+                (50_000, 100, 5),
             ]
         ],
         growth,
@@ -277,7 +279,7 @@ TABLES = {
     ),
     "tools": _table(
         "Everything else that users call, on small and large frames",
-        grid(rows=[10_000, 10_000_000]),
+        grid(rows=[10_000, 2_000_000]),
         tools,
     ),
 }

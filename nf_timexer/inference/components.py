@@ -7,6 +7,7 @@ import pandas as pd
 import torch
 
 from nf_timexer.data import windows
+from nf_timexer.data.layout import Layout
 from nf_timexer.data.panel import Panel
 from nf_timexer.data.table import Table
 from nf_timexer.inference.ensemble import regression_quantiles
@@ -15,38 +16,41 @@ from nf_timexer.inference.predictor import Predictor
 
 
 def peeled(predictor: Predictor, table: Table, h: int) -> Iterator[tuple[str, np.ndarray]]:
-    """The point forecast (`series h`) of each series' last `h` rows, as each cause is switched off.
+    """Each cause's name, and the point forecast (`series h`) once it and those before it are off.
 
-    Each comes with the name of the next cause to go, and the last one is the baseline.
+    The forecast is of each series' last `h` rows. What the last cause leaves is the baseline.
     """
     layout = predictor.plan.layout
     panel, cutoffs = Panel(table, layout), windows.rolling(table, np.array([h]), layout.joint)
     ahead = ~table.training_rows(h)
 
-    def named(name: str) -> str:
-        return f"{name} (built in)" if name in layout.temporal + layout.static else name
-
     def point() -> np.ndarray:
         return forecast_panel(predictor, panel, cutoffs, [0.5], h)[..., 0].reshape(-1, h)
 
+    rest = None
     for name, values in zip(layout.temporal, panel.values[1:], strict=False):
-        yield name, point()
         usual = np.nan if name in layout.categories else _usual(panel, values, ahead)
         # A future covariate keeps its history, from which each series' response to it is learnt.
         np.copyto(values, usual, where=ahead if name in layout.futr_columns else ~np.isnan(values))
+        yield name, (rest := point())
     for name, values in zip(layout.static, panel.static.T, strict=True):
-        yield name, point()
         values[:] = np.nan
+        yield name, (rest := point())
     if layout.calendar.holidays:
-        yield named("holidays"), point()
         panel.steps_without_holidays = h
-    yield named("calendar"), (ordinary := point())
+        yield own_name("holidays", layout), (rest := point())
+    rest = point() if rest is None else rest
     with torch.inference_mode():
         seasonal, plain = (
             regression_quantiles(predictor, panel, cutoffs, [0.5], h, seasons).view(-1, h).numpy()
             for seasons in (True, False)
         )
-    yield named("baseline"), (ordinary - np.nan_to_num(seasonal - plain)).astype(ordinary.dtype)
+    yield own_name("calendar", layout), (rest - np.nan_to_num(seasonal - plain)).astype(rest.dtype)
+
+
+def own_name(name: str, layout: Layout) -> str:
+    """Of a component that is no covariate, told apart from any that is."""
+    return f"{name} (built in)" if name in layout.temporal + layout.static else name
 
 
 def _usual(panel: Panel, values: np.ndarray, ahead: np.ndarray) -> np.ndarray:

@@ -13,7 +13,7 @@ from nf_timexer.core.levels import Levels
 from nf_timexer.core.lineup import Lineup
 from nf_timexer.core.outlook import Outlook
 from nf_timexer.frames.slicing import ids_of, times_of
-from nf_timexer.inference.components import peeled
+from nf_timexer.inference.components import own_name, peeled
 from nf_timexer.interpret.choice import chosen_model
 
 if TYPE_CHECKING:
@@ -133,8 +133,8 @@ def contributions(
     )
     in_own_unit = [forecasts.state.scalers.unscale(table, x, windows.series) for x in stages]
     whole = forecasts.with_quantiles(member, levels.quantiles) if levels else forecasts.of(member)
-    changes = -np.diff([whole[..., 0], *in_own_unit[1:]], axis=0, append=0)
-    covariates = layout.temporal + layout.static
+    changes = -np.diff([whole[..., 0], *in_own_unit], axis=0, append=0)
+    names, covariates = (*names, own_name("baseline", layout)), layout.temporal + layout.static
     order = [*reversed(names[len(covariates) :]), *covariates]
     parts = {name: changes[names.index(name)].astype(whole.dtype) for name in order}
 
