@@ -73,7 +73,7 @@ def test_nothing_of_a_hidden_patch_reaches_the_encoder(stride, flat, monkeypatch
 
 
 def test_a_default_model_pretrains_on_data_without_its_covariates():
-    model = PatchTSTx(H, loss=MAE(), enable_progress_bar=False, **COVARIATES)
+    model = PatchTSTx(H, 28, patch_len=4, loss=MAE(), enable_progress_bar=False, **COVARIATES)
     before = weights(model)
     changed = {
         name.split(".")[0]
