@@ -18,6 +18,7 @@ from nf_timexer.outputs.quantiles import DefaultLoss
 from nf_timexer.outputs.readouts import readout_for
 from nf_timexer.regression import seasons
 from nf_timexer.regression.seasons import Season
+from nf_timexer.regression.spectrum import find_seasons
 
 # The mean and the spread of the target, then of each temporal and static covariate.
 Statistics = tuple[tuple[float, float], ...]
@@ -212,7 +213,7 @@ def _calendar(config: Config, summary: Summary, earlier: Plan) -> Calendar:
 def _seasons(summary: Summary, calendar: Calendar) -> tuple[Season, ...]:
     """The calendar's if there is one, and otherwise whatever repeats in the training rows."""
     if not calendar.step_days:
-        return seasons.find_seasons(torch.from_numpy(summary.sample))
+        return find_seasons(torch.from_numpy(summary.sample))
     if isinstance(summary.step, pd.offsets.BusinessDay) and summary.step.n == 1:
         return seasons.calendar_seasons(1, round(7 / calendar.step_days))
     return seasons.calendar_seasons(1 / calendar.step_days)
