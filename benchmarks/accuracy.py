@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from benchmarks import tasks
-from benchmarks.contenders import LADDER, build
+from benchmarks.contenders import SHORT_FIT, build
 from benchmarks.harness import Table, grid
 from nf_timexer.datasets import EPF_MARKETS
 
@@ -20,8 +20,8 @@ def epf(data, covariates, model, market):
         forecasts, actual = task.forecasts(nf, part)
         return forecasts[..., 0].astype(float) - actual
 
-    # The short fits are only there to be compared on validation rows.
-    if model in LADDER:
+    # The short fit is only there to be compared on validation rows.
+    if model == SHORT_FIT:
         return {"fit_seconds": seconds, "validation_mae": np.mean(np.abs(errors("validation")))}
     error = errors("test")
     assert error.shape == (1, 10_460, 24)
@@ -84,7 +84,7 @@ TABLES = {
             ),
             *grid(
                 covariates=["futr"],
-                model=["TimeXer", "TimeXer, one week", *LADDER, "NHITS", "XLinear"],
+                model=["TimeXer", "TimeXer, one week", SHORT_FIT, "NHITS", "XLinear"],
                 market=EPF_MARKETS,
             ),
         ],

@@ -11,13 +11,13 @@ from nf_timexer import Gateformer, PatchTSTx, TimeXer
 SMALL_TIDE = partial(builtin.TiDE, hidden_size=128, windows_batch_size=128, layernorm=False)
 NHITS = partial(builtin.NHITS, windows_batch_size=256)
 
-LADDER = {f"TimeXer, {steps} steps": partial(TimeXer, max_steps=steps) for steps in (200, 400)}
+SHORT_FIT = "TimeXer, 200 steps"
 
 CONTENDERS = {
     "TimeXer": TimeXer,
     "TimeXer, joint": TimeXer,
     "TimeXer, one week": partial(TimeXer, history_size=168),
-    **LADDER,
+    SHORT_FIT: partial(TimeXer, max_steps=200),
     "PatchTSTx": PatchTSTx,
     "Gateformer": Gateformer,
     "built-in TimeXer": partial(builtin.TimeXer, patch_len=24, inference_windows_batch_size=256),
