@@ -6,6 +6,7 @@ import math
 import tempfile
 from contextlib import nullcontext, redirect_stdout
 from copy import copy, deepcopy
+from operator import attrgetter
 from typing import Any
 
 import ray
@@ -93,7 +94,7 @@ def search_with_ray(
                 scheduler=deepcopy(options.scheduler) or _Halving(),
                 # Starting a worker takes longer than many a trial.
                 reuse_actors=True,
-                trial_dirname_creator=lambda attempt: attempt.trial_id,
+                trial_dirname_creator=attrgetter("trial_id"),
             ),
         ).fit()
     scored = [result for result in results if not result.error and "loss" in (result.metrics or {})]
