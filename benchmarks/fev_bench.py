@@ -119,7 +119,9 @@ def tables(rows):
         {name: np.exp(np.log(part).mean(skipna=False)) for name, part in groups.items()}
     )
     by_model = rows.assign(off=(rows["coverage_80"] - 0.8).abs()).groupby("model")
+    summary["tasks"] = ratios.count()
     summary["worst task"] = ratios.max()
+    summary["50% coverage"] = by_model["coverage_50"].mean()
     summary["80% coverage"] = by_model["coverage_80"].mean()
     summary["its distance from 0.8"] = by_model["off"].mean()
     summary["first fits, s"] = by_model["first_fit_seconds"].sum().round()
