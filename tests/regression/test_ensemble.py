@@ -210,3 +210,19 @@ def test_a_new_model_inherits_it_unless_told_not_to():
     assert_same(nf.predict(futr_df=future), expected, 0)
     nf.models = [TimeXer.from_pretrained(source, linear_share=0)]
     assert differs(nf.predict(futr_df=future), expected)
+
+
+def test_an_effect_that_one_side_has_grasped_is_not_diluted():
+    x = noise(3, 300, seed=1)
+    df, future = split(frame(5 * x + 0.1 * noise(3, 300), x=x))
+
+    def fitted(**share):
+        return fit(TIMEXER.default(futr_exog_list=["x"], max_steps=20, **share), df)
+
+    adapting = fitted()
+    fixed = fitted(linear_share=adapting.models[0].ensemble_weight)
+    errors = [
+        (nf.predict(futr_df=future)["TimeXer"] - future["y"].to_numpy()).abs().mean()
+        for nf in (adapting, fixed)
+    ]
+    assert errors[0] < 0.8 * errors[1]
