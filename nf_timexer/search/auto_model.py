@@ -142,7 +142,7 @@ class AutoModel(HostAuto):
         sizes = {min(multiple * h, 2 * usual) for multiple in space.pop("input_size_multiplier")}
         space["input_size"] = tune.choice([None, *sorted({max(size, 8) for size in sizes})])
         patch = defaults.patch_len(usual)
-        space["patch_len"] = tune.choice([None, *sorted({max(patch // 2, 2), 2 * patch})])
+        space["patch_len"] = tune.choice([None, *sorted({max(patch // 2, 2), patch, 2 * patch})])
         if n_series is not None:
             space["n_series"] = n_series
         return spaces.as_function(space) if backend == "optuna" else space

@@ -141,7 +141,7 @@ def test_draws_from_the_default_space_all_construct(one_of_each, h):
     space = AUTOS[one_of_each.model].get_default_config(h, "optuna")
     study = optuna.create_study(sampler=optuna.samplers.RandomSampler(seed=0))
     models = (one_of_each.model(h, **space(study.ask())) for _ in range(200 if h < 720 else 40))
-    assert len({(model.input_size, model.plan.patch_len) for model in models}) >= 5
+    assert len({(model.input_size, model.plan.patch_len) for model in models}) >= 6
 
 
 def test_a_config_is_combined_with_the_covariates_and_not_changed(backend):
