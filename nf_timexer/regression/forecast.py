@@ -28,7 +28,6 @@ def quantiles(
     *,
     has_true_zero: bool = True,
     seasonal: bool = True,
-    priors: Priors = PRIORS,
 ) -> Tensor:
     """`B h Q` in the units and type of `y`, and NaN for a history with no observation.
 
@@ -41,7 +40,6 @@ def quantiles(
         historic: `B C T`. If one of them leads `y`, it informs the steps that it reaches.
         has_true_zero: Whether zero has a meaning in a history that is never negative.
         seasonal: If False, the seasons are fitted but left out of the forecast.
-        priors: The constants.
     """
 
     def padded(values: Tensor) -> Tensor:  # so that even one row has a change
@@ -50,12 +48,12 @@ def quantiles(
     dtype, x, levels = y.dtype, padded(x), levels.float()
     y = without_sentinels(padded(y), x[..., :-h])
     positive = ~(y < 0).any(1, keepdim=True) & has_true_zero
-    result = _quantiles(y, x, seasons, levels, positive, seasonal, priors)
+    result = _quantiles(y, x, seasons, levels, positive, seasonal, PRIORS)
     if historic.shape[1]:
         leader, lead = leading_covariate(padded(historic), y, h)
         if (led := lead[:, 0] > 0).any():
             x = torch.cat([x, leader], 1)[led]
-            informed = _quantiles(y[led], x, seasons, levels, positive[led], seasonal, priors)
+            informed = _quantiles(y[led], x, seasons, levels, positive[led], seasonal, PRIORS)
             result[led] = informed.where((torch.arange(h) < lead[led])[..., None], result[led])
     return result.masked_fill(y.isnan().all(1)[:, None, None], torch.nan).to(dtype)
 
@@ -78,7 +76,7 @@ def _quantiles(
     if (some := is_zero.any(1)).any():
         flags = (FLAG * is_zero).masked_fill(y.isnan(), torch.nan)[some]
         posterior = Posterior(Design(flags, x[some], seasons, p), p, robust=False)
-        share = Horizon(posterior, seasonal).columns().detach() / FLAG
+        share = Horizon(posterior, seasonal).columns() / FLAG
         # Stretched a little, so that nearly always and nearly never become certain.
         zero[some] = (1.1 * share[..., None] - 0.05).clamp(0, 1)
     levels = (levels - zero) / (1 - zero).clamp(min=1e-6)
