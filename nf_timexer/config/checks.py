@@ -47,13 +47,17 @@ def suggestion(name: str, known: Iterable[Any]) -> str:
     return f" Did you mean {close[0]!r}?" if close else ""
 
 
-def column_list(name: str, columns: Any) -> list[str]:
-    if columns is None:
+def list_of(what: str, name: str, values: Any) -> list[Any]:
+    if values is None:
         return []
-    if isinstance(columns, str | set | frozenset) or not isinstance(columns, Iterable):
-        fix = sorted(columns) if isinstance(columns, set | frozenset) else [columns]
-        raise TypeError(f"{name} must be a list of column names, got {columns!r}. Write {fix!r}.")
-    return list(columns)
+    if isinstance(values, str | set | frozenset) or not isinstance(values, Iterable):
+        fix = sorted(values) if isinstance(values, set | frozenset) else [values]
+        raise TypeError(f"{name} must be a list of {what}, got {values!r}. Write {fix!r}.")
+    return list(values)
+
+
+def column_list(name: str, columns: Any) -> list[str]:
+    return list_of("column names", name, columns)
 
 
 def alias(value: Any) -> None:

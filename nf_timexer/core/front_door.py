@@ -25,11 +25,31 @@ from nf_timexer.frames.reading import Keys, Style
 
 
 class NeuralForecast(Holder):
-    """NeuralForecast's class, for frames as they come and with rows matched by id and date.
+    """Fits, forecasts and backtests a list of models on raw pandas or polars frames.
 
-    `neuralforecast.NeuralForecast(...)` gives one of these when a model of this package is among
-    its models. The arguments are the same. A call that fails leaves the object as it was, and
-    threads may share it for forecasts.
+    This is a subclass of `neuralforecast.NeuralForecast`. You rarely need to name it, because that
+    class returns an instance of this one whenever a model of this package is among its models.
+    Construct it yourself to get the same handling of data for NeuralForecast's own models alone.
+
+    Rows are matched by id and time, so they may be unsorted, absent or incomplete. Dates may be
+    text, and a covariate of text is categorical. What cannot be repaired without guessing, such as
+    a duplicate time, raises a `ValueError` that names the rows. Your frames are never changed.
+
+    A call that fails or is interrupted leaves the object as it was. Several threads may forecast
+    with one object, but not while it trains.
+
+    Args:
+        models: The models, which must all have the same horizon `h`. They may come from this
+            package, from NeuralForecast, or from both.
+        freq: The time between rows. It is a pandas frequency such as `"h"`, `"D"` or `"MS"`, a
+            pandas offset such as a trading calendar, a polars duration such as `"1d"` for polars
+            frames, or a whole number if the times are whole numbers.
+        local_scaler_type: Scales each series' target and numeric covariates before any model sees
+            them, by statistics of its training rows. The choices are `"standard"`, `"robust"`,
+            `"robust-iqr"`, `"minmax"` and `"boxcox"`. The models of this package scale their own
+            inputs and do not need it.
+        local_static_scaler_type: Scales the numeric static covariates across the series. It has the
+            same choices.
     """
 
     def fit(
@@ -46,15 +66,46 @@ class NeuralForecast(Holder):
         distributed_config: Any = None,
         prediction_intervals: PredictionIntervals | None = None,
     ) -> None:
-        """Train the models, from their present weights unless `use_init_models` is set.
+        """Train the models, and store the data so that `predict` can forecast from its end.
 
-        `df` is a pandas, polars or Spark frame, a list of parquet directories, or None for the data
-        that the object holds. Rows that directly follow that data are added to it.
+        A second call continues from the present weights. If it is on the same series with up to
+        half as many rows again, and `max_steps` is not set, it only brings the weights up to date,
+        in about an eighth of the steps.
+
+        Args:
+            df: The history, with a row for each series and time. It needs the time, the target, and
+                the future and historic covariates that the models list. Without a `unique_id`
+                column it is one series. It can be a pandas, polars or Spark frame, or a list of
+                parquet directories with one series in each. Rows that begin within `h` steps after
+                the stored data ends are added to it, and any other frame replaces it. Pass None to
+                train on the stored data.
+            static_df: The static covariates, with the id column and a row for each series. You can
+                leave it out if they are columns of `df`.
+            val_size: How many rows at the end of each series are held out for validation. It must
+                be 0, or at least `h`. With validation rows, the models of this package keep the
+                weights that had the lowest validation loss.
+            val_df: The validation rows as a frame like `df`, in place of `val_size`. They must come
+                after the rows of `df`.
+            use_init_models: Whether to discard what the models have learnt and train from the
+                start.
+            verbose: Has no effect. It is accepted so that code written for NeuralForecast runs.
+            id_col: The name of the column that says which series a row belongs to.
+            time_col: The name of the column of timestamps, dates as text, or whole numbers.
+            target_col: The name of the column to forecast.
+            distributed_config: NeuralForecast's `DistributedConfig`, which a Spark frame requires.
+                It gives the numbers of nodes and devices, and a folder that all workers can reach.
+            prediction_intervals: NeuralForecast's `PredictionIntervals`, to give conformal
+                intervals to the models that have a point loss such as MAE. It adds a backtest to
+                the fit. The default loss gives intervals without it.
+
+        Raises:
+            ValueError: The data is ambiguous, lacks a column, or is too short to train on. Parquet
+                and Spark data also refuse `val_df`, `prediction_intervals` and local scalers.
         """
         val_size = val_size or 0
         checks.whole(0, val_size=val_size)
         if val_size and val_df is not None:
-            raise ValueError("Pass val_size or val_df, not both.")
+            raise ValueError("Both val_size and val_df were given. Pass only one of them.")
         lineup = self._afresh() if use_init_models else Lineup(self.models)
         state = self.state.blank() if use_init_models else self.state
         if df is not None:
@@ -96,10 +147,42 @@ class NeuralForecast(Holder):
         same_dates: bool = False,
         **data_kwargs: Any,
     ) -> Any:
-        """Forecast the steps that follow `df`, or the data that the object holds.
+        """Forecast the next `h` steps of every series.
 
-        Each series is forecast from its own end, or with `same_dates` from the latest end. An id in
-        `futr_df` that the object has never seen is forecast from the series that are like it.
+        Args:
+            df: The history to forecast from, with the same columns as in `fit`. It may hold series
+                that the models never trained on, and it is not stored. By default the forecast
+                starts where the stored data ends.
+            static_df: The static covariates. Those given to `fit` are remembered, so you need it
+                only for new series or changed values.
+            futr_df: The future covariates, with a row for each series and each time of the horizon.
+                It is required if a model has a `futr_exog_list`. Use NaN for a value that is not
+                known. Rows outside the horizon are ignored. An id that the object has never seen is
+                forecast from the series with the most similar static covariates, with a warning,
+                unless there is a joint model.
+            verbose: Has no effect. It is accepted so that code written for NeuralForecast runs.
+            engine: The Spark session. It is needed only to forecast without `df` after a fit on
+                Spark.
+            level: The coverage of each prediction interval in percent, such as `[80, 95]`.
+            quantiles: The quantiles to forecast, such as `[0.1, 0.9]`, in place of `level`.
+            h: A horizon longer than the one the models were trained for. They then read their own
+                forecasts as history, and their intervals are widened to match. Training with the
+                longer horizon is faster to forecast with, and conformal intervals require it.
+            same_dates: Whether to forecast all series from the end of the one that ends last. The
+                rows that a series lacks up to there count as missing, not as zero. By default each
+                series is forecast from its own last row.
+            **data_kwargs: Passed on to NeuralForecast's own models, which take `random_seed` and
+                the arguments of PyTorch's `DataLoader`. The models of this package ignore them.
+
+        Returns:
+            A frame of the same library as the data, with the id, the time and a column for each
+                model, named after its class or `alias`. With the default loss, that column is the
+                median. `level=[80]` adds columns such as `TimeXer-lo-80` and `TimeXer-hi-80`, and
+                `quantiles=[0.1]` adds `TimeXer_ql0.1`.
+
+        Raises:
+            ValueError: The models are not fitted, `futr_df` does not reach the end of the horizon,
+                or no model's loss can give the intervals that you asked for.
         """
         inputs.check_options(data_kwargs, NeuralForecast.predict)
         lineup, state = Lineup(self.models), self.fitted_state()
@@ -129,7 +212,34 @@ class NeuralForecast(Holder):
         same_dates: bool = False,
         **data_kwargs: Any,
     ) -> Any:
-        """Sample `n_paths` futures of each series. The frames are those of `predict`."""
+        """Draw possible paths of each series over the horizon.
+
+        Use paths for a question that spans several steps, such as the range of next week's total,
+        which the intervals of single steps cannot answer. A model with a point loss must have been
+        fitted with `prediction_intervals`.
+
+        Args:
+            df: The history to forecast from. By default it is the stored data.
+            static_df: The static covariates of new series, or changed values for known ones.
+            futr_df: The future covariates over the horizon, as in `predict`.
+            n_paths: How many paths to draw for each series.
+            quantiles: The quantiles that describe each step's distribution. By default they are the
+                99 percentiles.
+            seed: A random seed, which makes the paths repeatable.
+            method: How the steps of a path depend on each other. `"gaussian_copula"` uses the
+                autocorrelation of the series' history, and `"schaake_shuffle"` copies the order of
+                the values in stretches of that history.
+            verbose: Has no effect. It is accepted so that code written for NeuralForecast runs.
+            engine: The Spark session. It is needed only to simulate without `df` after a fit on
+                Spark.
+            same_dates: Whether to start all series from the end of the one that ends last.
+            **data_kwargs: Passed on to NeuralForecast's own models, which take `random_seed` and
+                the arguments of PyTorch's `DataLoader`. The models of this package ignore them.
+
+        Returns:
+            A frame with a row for each path, series and time. It has the id, the time, the number
+                of the path in `sample_id`, and a column for each model.
+        """
         inputs.check_options(data_kwargs, NeuralForecast.simulate)
         checks.whole(n_paths=n_paths)
         grid, frames = Levels.read(None, quantiles).quantiles, (df, static_df, futr_df)
@@ -140,12 +250,81 @@ class NeuralForecast(Holder):
         outlook = Outlook.read(self, frames, None, same_dates, **data_kwargs)
         return outlook.simulate(n_paths, grid, seed, method)
 
-    def explain(self, *arguments: Any, **keywords: Any) -> Any:
-        """Forecasts and their attributions, with the arguments that NeuralForecast takes."""
-        # It swaps the list of models, and leaves its results on them.
+    def explain(
+        self,
+        horizons: list[int] | None = None,
+        outputs: list[int] | None = None,
+        series: list[int] | None = None,
+        explainer: str = "IntegratedGradients",
+        df: Any = None,
+        static_df: Any = None,
+        futr_df: Any = None,
+        h: int | None = None,
+        verbose: bool = True,
+        engine: Any = None,
+        level: Sequence[float] | None = None,
+        quantiles: Sequence[float] | None = None,
+        **data_kwargs: Any,
+    ) -> Any:
+        """Forecast, and measure how much each input value moved the network's forecast.
+
+        This needs captum, which the `explain` extra installs, and a point or quantile loss. It
+        describes the neural network alone. To rank covariates, or to explain the whole forecast
+        with the regression's part, use `contributions`.
+
+        Attributions are in the target's unit. They are measured from a baseline in which every
+        input is at its mean over the window and every category is unknown. The regression's effect
+        on the forecast is counted in that baseline.
+
+        Args:
+            horizons: The steps of the horizon to explain, counted from 0. By default all are
+                explained.
+            outputs: The positions of the forecast columns to explain, for a loss with several such
+                as `MQLoss`. By default the first is explained.
+            series: For a joint model, the positions of the series to explain. By default all are
+                explained.
+            explainer: The attribution method, which is `"IntegratedGradients"`,
+                `"ShapleyValueSampling"` or `"InputXGradient"`. With the first two, the attributions
+                and the baseline add up to about the forecast.
+            df: The history to forecast from. By default it is the stored data.
+            static_df: The static covariates of new series, or changed values for known ones.
+            futr_df: The future covariates over the horizon, as in `predict`.
+            h: The horizon. The models of this package explain only the one they were trained for.
+            verbose: Whether to warn about models that are skipped because they cannot be explained.
+            engine: The Spark session, as in `predict`.
+            level: The coverage in percent of the intervals in the returned forecast.
+            quantiles: The quantiles in the returned forecast, in place of `level`.
+            **data_kwargs: Passed on to NeuralForecast's own models, which take `random_seed` and
+                the arguments of PyTorch's `DataLoader`. The models of this package ignore them.
+
+        Returns:
+            A pair of the frame that `predict` returns and a dict with an entry for each model. An
+                entry holds the tensors `insample` (the target's history), `futr_exog`, `hist_exog`,
+                `stat_exog` and `baseline_predictions`, or None where there is no such input. For a
+                per-series model, the axes of `futr_exog` and `hist_exog` are series, horizon step,
+                an axis of length 1, output, covariate and time. For a joint model, the first axis
+                has length 1, the third is the series explained, and a last one is the series that
+                the input belongs to.
+        """
+        # On a copy, since NeuralForecast swaps the list of models and stores its results on them.
         apart = copy(self)
         apart.models = list(map(duplicate, self.models))
-        return Holder.explain(apart, *arguments, **keywords)
+        return Holder.explain(
+            apart,
+            horizons,
+            outputs,
+            series,
+            explainer,
+            df,
+            static_df,
+            futr_df,
+            h,
+            verbose,
+            engine,
+            level,
+            quantiles,
+            **data_kwargs,
+        )
 
     def cross_validation(
         self,
@@ -169,20 +348,63 @@ class NeuralForecast(Holder):
         cutoffs: Sequence[Any] | None = None,
         **data_kwargs: Any,
     ) -> Any:
-        """Backtest, and give the observed rows with their forecasts.
+        """Backtest the models, and return their forecasts beside the actual values.
 
-        Weights that have seen the test rows start afresh, unless `use_fitted` is set, which trains
-        nothing. An earlier `fit` is left as it was.
+        The models train on the rows up to the first cutoff, so no test row reaches their weights.
+        If an earlier fit has seen a test row, training starts again from the initial weights. After
+        `fit`, the backtest trains copies and leaves the fitted models as they are. Otherwise the
+        object keeps the backtest's models and data.
 
-        `cutoffs` lists the last time that each forecast may read, in place of `n_windows`.
+        Choose the windows with one of `n_windows`, `test_size` and `cutoffs`. The first two count
+        back from each series' own end, or from the common end if there is a joint model.
+
+        Args:
+            df: The history, as a pandas or polars frame like that of `fit`. The future covariates
+                of each window are read from it. By default it is the stored data.
+            static_df: The static covariates, with the id column and a row for each series.
+            n_windows: How many forecasts to make for each series.
+            step_size: The number of steps from one cutoff to the next. Set it to `h` for windows
+                that do not overlap.
+            val_size: How many rows before the first cutoff are held out for validation. It must be
+                0, or at least `h`.
+            test_size: How many rows at the end of each series the windows cover. It must be `h`
+                plus a multiple of `step_size`.
+            use_init_models: Whether to train from the initial weights, even if the present ones
+                have seen no test row.
+            use_fitted: Whether to skip training and test the models as they are. The errors will be
+                too low if they were trained on the test rows.
+            verbose: Has no effect. It is accepted so that code written for NeuralForecast runs.
+            refit: Whether to train again before each window. A whole number trains again after that
+                many windows. By default the models train once.
+            id_col: The name of the column that says which series a row belongs to.
+            time_col: The name of the column of timestamps, dates as text, or whole numbers.
+            target_col: The name of the column to forecast.
+            prediction_intervals: NeuralForecast's `PredictionIntervals`, to give conformal
+                intervals to the models that have a point loss.
+            level: The coverage of each prediction interval in percent, such as `[80, 95]`.
+            quantiles: The quantiles to forecast, such as `[0.1, 0.9]`, in place of `level`.
+            h: A horizon longer than the one the models are trained for, as in `predict`.
+            cutoffs: The last time that each forecast may read. These times are the same for every
+                series, and one without a time zone is taken to be in the data's zone.
+            **data_kwargs: Passed on to NeuralForecast's own models, which take `random_seed` and
+                the arguments of PyTorch's `DataLoader`. The models of this package ignore them.
+
+        Returns:
+            A frame with the id, the time, the `cutoff`, the forecast columns of `predict` and the
+                actual target. Rows without an observed target are left out, and so are windows that
+                have no history before them, so the frame can be scored as it is.
+
+        Raises:
+            ValueError: The windows leave no rows to train on, or none to score.
         """
         inputs.check_options(data_kwargs, NeuralForecast.cross_validation)
         lineup, levels = Lineup(self.models), Levels.read(level, quantiles)
         state = self.fitted_state() if use_fitted else self.state
         if use_fitted and (refit or use_init_models or prediction_intervals):
             raise ValueError(
-                "use_fitted=True trains nothing. Leave out refit, use_init_models and "
-                "prediction_intervals, or leave it out."
+                "use_fitted=True tests the models without training them, so it cannot be combined "
+                "with refit, use_init_models or prediction_intervals. Leave those out, or set "
+                "use_fitted=False."
             )
         h, val_size = horizon(lineup, h), val_size or 0
         checks.whole(0, val_size=val_size, refit=int(refit))
@@ -220,7 +442,21 @@ class NeuralForecast(Holder):
         level: Sequence[float] | None = None,
         quantiles: Sequence[float] | None = None,
     ) -> Any:
-        """Forecast the rows that the models trained on, from cutoffs `step_size` apart."""
+        """Forecast the stored history from cutoffs within it, to see how well the models fit it.
+
+        The models were trained on these rows, so the errors are lower than they will be on new
+        data. Use `cross_validation` to measure accuracy.
+
+        Args:
+            step_size: The number of steps from one cutoff to the next. Setting it to `h` forecasts
+                each row once, and is much faster than the default.
+            level: The coverage of each prediction interval in percent, such as `[80, 95]`.
+            quantiles: The quantiles to forecast, such as `[0.1, 0.9]`, in place of `level`.
+
+        Returns:
+            A frame like that of `cross_validation`, with the id, the time, the `cutoff`, the
+                forecast columns and the actual target of each observed row.
+        """
         checks.whole(step_size=step_size)
         lineup, state = Lineup(self.models), self.fitted_state()
         levels, table = Levels.read(level, quantiles), state.stored()
@@ -228,20 +464,44 @@ class NeuralForecast(Holder):
         ends = table.lengths - (0 if state.tested is None else state.tested)
         windows = Windows.rolling(table, ends, int(ends.max()), step_size, lineup.h)
         if not windows.wanted.any():
-            raise ValueError(f"No series has more than h={lineup.h} observed rows to forecast.")
+            raise ValueError(
+                f"No series has more than h={lineup.h} observed rows, so there is nothing to "
+                "forecast in sample. Fit on a longer history, or use a shorter h."
+            )
         columns = Forecasts(state, table, windows).columns(lineup, levels)
         return windows.beside_actuals(table, columns, state.style)
 
     def make_future_dataframe(
         self, df: Any = None, h: int | None = None, same_dates: bool = False
     ) -> Any:
-        """The ids and times that `predict` forecasts, and that `futr_df` needs."""
+        """List the ids and times that `predict` will forecast.
+
+        Add your future covariates to the result, and pass it to `predict` as `futr_df`.
+
+        Args:
+            df: The history that the forecast will start from. By default it is the stored data.
+            h: The number of steps. By default it is the models' horizon.
+            same_dates: Whether to start all series from the end of the one that ends last.
+
+        Returns:
+            A frame of ids and times, with `h` rows for each series.
+        """
         return missing_future(self, df, None, h, same_dates)
 
     def get_missing_future(
         self, futr_df: Any, df: Any = None, h: int | None = None, same_dates: bool = False
     ) -> Any:
-        """Those rows of `make_future_dataframe` that `futr_df` lacks."""
+        """List the ids and times that `predict` needs and `futr_df` lacks.
+
+        Args:
+            futr_df: The frame of future covariates to check.
+            df: The history that the forecast will start from. By default it is the stored data.
+            h: The number of steps. By default it is the models' horizon.
+            same_dates: Whether to start all series from the end of the one that ends last.
+
+        Returns:
+            A frame of ids and times, which is empty if `futr_df` has every row.
+        """
         return missing_future(self, df, futr_df, h, same_dates)
 
     @staticmethod
@@ -252,7 +512,27 @@ class NeuralForecast(Holder):
         trust_remote: bool = False,
         **kwargs: Any,
     ) -> "NeuralForecast":
-        """Read a folder that `save` wrote, in this release or an earlier one."""
+        """Load an object that `save` wrote, in this release or an earlier one.
+
+        `neuralforecast.NeuralForecast.load` does the same, provided that `nf_timexer` has been
+        imported.
+
+        Args:
+            path: The folder, as a local path or a URL that fsspec can open.
+            verbose: Has no effect. It is accepted so that code written for NeuralForecast runs.
+            allow_pickle: Whether NeuralForecast's own models may be read from pickle files, which
+                can run code. The models of this package never use pickle.
+            trust_remote: Whether to allow a path that is not on this machine, such as one on S3.
+            **kwargs: Passed on to the `load` method of each model.
+
+        Returns:
+            The object with its models in their saved order, and with its data if that was saved. It
+                can forecast, take new rows and train further.
+
+        Raises:
+            FileNotFoundError: The folder holds no saved object.
+            ValueError: A file is damaged, or was saved by a later release.
+        """
         models, freq, state = saving.load(path, trust_remote, allow_pickle=allow_pickle, **kwargs)
         loaded = NeuralForecast(
             models, freq, state.scalers.temporal_type, state.scalers.static_type

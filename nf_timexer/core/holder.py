@@ -22,6 +22,8 @@ from nf_timexer.frames.slicing import ids_of, last_times, times_of
 
 
 class Holder(Container):
+    """The half of our `NeuralForecast` that stores the models and the data."""
+
     def __init__(
         self,
         models: Sequence[Model],
@@ -59,18 +61,25 @@ class Holder(Container):
         return Lineup(deepcopy(self.models_init))
 
     def fitted_state(self) -> State:
+        """The object's state, for calls that need trained models. It raises an error otherwise."""
         if not self.state.fitted:
             raise ValueError("The models have not been trained. Call fit first.")
         return self.state
 
     def update(self, df: Any, static_df: Any = None) -> None:
-        """Add rows to the data that the object holds, without training.
+        """Add rows to the stored data without training. The next forecast starts after them.
 
-        The next forecast starts after them. A row replaces an earlier one of its id and time.
+        To train on the new rows as well, call `fit()` afterwards. To keep them on disk, call `save`
+        again.
 
         Args:
-            df: Rows like those of the fit, for any of the series, or for new ones.
-            static_df: Static covariates of new series, or new values for known ones.
+            df: The new rows, with the same columns as in `fit`, for any of the series. A row
+                replaces a stored row with the same id and time, which is how you correct one. A new
+                id starts a new series, unless there is a joint model.
+            static_df: The static covariates of new series, or changed values for known ones.
+
+        Raises:
+            ValueError: The object is not fitted or stores no data, or the rows are ambiguous.
         """
         lineup, state = Lineup(self.models), self.fitted_state()
         reader, before = inputs.reader_for(lineup, state, self.freq, state.style), state.stored()
@@ -89,53 +98,80 @@ class Holder(Container):
         save_dataset: bool = True,
         overwrite: bool = False,
     ) -> None:
-        """Write the object to a folder. A failure keeps the last save, and other files stay."""
+        """Save the models and the stored data to a folder that `load` can read.
+
+        If saving fails or is interrupted, the folder still holds either the earlier save or the new
+        one. Other files in it are left alone. Nothing is pickled, so callbacks, loggers and
+        Lightning's `strategy` are not saved.
+
+        Args:
+            path: The folder, as a local path or a URL that fsspec can open. It is created if
+                needed.
+            model_index: The positions in `models` of the models to save. By default all are saved.
+            save_dataset: Whether to save the stored data. Without it, the loaded object needs `df`
+                in every forecast and cannot `update`.
+            overwrite: Whether to replace an earlier save in the folder.
+
+        Raises:
+            FileExistsError: The folder holds an earlier save, and `overwrite` is not set.
+        """
         saving.save(path, self.models, self.state, self.freq, model_index, save_dataset, overwrite)
 
     @property
     def id_col(self) -> str:
+        """The name of the id column in the data of the last fit."""
         return self.state.style.keys.id
 
     @property
     def time_col(self) -> str:
+        """The name of the time column in the data of the last fit."""
         return self.state.style.keys.time
 
     @property
     def target_col(self) -> str:
+        """The name of the target column in the data of the last fit."""
         return self.state.style.keys.target
 
     @property
     def scalers_(self) -> Any:
+        """The fitted scalers of `local_scaler_type`, by column."""
         return self.state.scalers.temporal
 
     @property
     def static_scalers_(self) -> Any:
+        """The fitted scalers of `local_static_scaler_type`, by column."""
         return self.state.scalers.static
 
     @property
     def prediction_intervals(self) -> PredictionIntervals | None:
+        """The settings of the conformal intervals, or None if the last fit had none."""
         return self.state.conformal and self.state.conformal.settings
 
     @property
     def _history(self) -> Table:
         if self.state.history is None:
-            raise AttributeError("This object holds no data.")
+            raise AttributeError(
+                "This object stores no data. Call fit with a pandas or polars frame."
+            )
         return self.state.history
 
     @property
     def dataset(self) -> TimeSeriesDataset:
-        """The data that the object holds, as built-in models get it. It is made on each access."""
+        """The stored data as NeuralForecast's own models read it. Each access builds it anew."""
         return as_dataset(self.state.scalers.scale(self._history), self.state.vocabularies)
 
     @property
     def uids(self) -> Any:
+        """The ids of the stored series."""
         return self.state.style.frame({self.id_col: ids_of(self._history)})[self.id_col]
 
     @property
     def last_dates(self) -> Any:
+        """The last time of each stored series, in the order of `uids`."""
         times = self.state.style.frame({self.time_col: last_times(self._history)})[self.time_col]
         return times if self.state.style.polars else pd.Index(times)
 
     @property
     def ds(self) -> Any:
+        """The time of every stored row, one series after another."""
         return times_of(self._history).to_numpy()

@@ -1,4 +1,8 @@
-"""Real data as long frames: a bundled sample, and the EPF and ETT benchmarks."""
+"""Real data sets to try the models on, as frames that `fit` accepts.
+
+The bike rentals come with the package. The electricity prices (EPF) and the transformer data (ETT)
+are downloaded on first use.
+"""
 
 from nf_timexer.datasets.benchmarks import EPF_MARKETS, ETT_NAMES, load_epf, load_ett
 from nf_timexer.datasets.bikes import BIKE_CALENDAR, BIKE_WEATHER, load_bikes

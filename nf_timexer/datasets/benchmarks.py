@@ -30,19 +30,25 @@ EPF_COVARIATES = {
     "DE": ["wind", "load"],
 }
 EPF_MARKETS = tuple(EPF_COVARIATES)
+"""The markets of `load_epf`: NP (Nord Pool), PJM (in the US), BE, FR and DE."""
 ETT_NAMES = ("ETTh1", "ETTh2", "ETTm1", "ETTm2")
+"""The data sets of `load_ett`: two transformers, hourly (`h`) or every 15 minutes (`m`)."""
 
 
 def load_epf(market: str = "NP", directory: str | PathLike[str] | None = None) -> pd.DataFrame:
-    """Six years of one market's hourly electricity price `y`, with two day-ahead forecasts.
+    """Load six years of one electricity market's hourly day-ahead prices.
 
-    From Lago et al. 2021, as packaged by TimeXer's authors. The forecasts are `load` and one of
-    `wind` (NP, DE), `generation` (BE, FR) or `zonal_load` (PJM).
+    The data is from Lago et al. 2021, as packaged by TimeXer's authors.
 
     Args:
-        market: One of `EPF_MARKETS`.
-        directory: A folder that holds `NP.csv` and so on. By default the file is downloaded to the
-            user's cache, and checked against its checksum.
+        market: The market, which is `"NP"`, `"PJM"`, `"BE"`, `"FR"` or `"DE"`.
+        directory: A folder that already holds the file, such as `NP.csv`. By default the file is
+            downloaded once to your cache folder and checked against its checksum.
+
+    Returns:
+        A pandas frame with `unique_id`, `ds`, the price `y` and two covariates. These are forecasts
+            published the day before, so they can be future covariates. One is `load`, and the other
+            is `wind` (NP, DE), `generation` (BE, FR) or `zonal_load` (PJM).
     """
     checks.one_of(EPF_MARKETS, market=market)
     df = _read(market, EPF_URL, directory).set_axis(["ds", *EPF_COVARIATES[market], "y"], axis=1)
@@ -52,13 +58,21 @@ def load_epf(market: str = "NP", directory: str | PathLike[str] | None = None) -
 def load_ett(
     name: str = "ETTh1", directory: str | PathLike[str] | None = None, *, target: str | None = None
 ) -> pd.DataFrame:
-    """A transformer's oil temperature `OT` and six loads (Zhou et al. 2021, CC BY-ND 4.0).
+    """Load two years of an electricity transformer's oil temperature `OT` and six loads.
+
+    The data is from Zhou et al. 2021, under CC BY-ND 4.0.
 
     Args:
-        name: One of `ETT_NAMES`: hourly (`h`) or every 15 minutes (`m`).
-        directory: A folder that holds `ETTh1.csv` and so on, instead of a download.
-        target: A column such as "OT" to get one series with the rest as covariates. By default
-            all seven are series.
+        name: The data set. `"ETTh1"` and `"ETTh2"` are hourly, and `"ETTm1"` and `"ETTm2"` have a
+            row every 15 minutes.
+        directory: A folder that already holds the file, such as `ETTh1.csv`. By default the file is
+            downloaded once to your cache folder and checked against its checksum.
+        target: The name of one column, such as `"OT"`, to get it as a single series with the other
+            six as covariates. By default each of the seven columns is a series.
+
+    Returns:
+        A pandas frame with `unique_id`, `ds` and `y`, and with the six covariates if you gave
+            `target`.
     """
     checks.one_of(ETT_NAMES, name=name)
     df = _read(name, ETT_URL, directory).rename(columns={"date": "ds"})

@@ -32,35 +32,47 @@ def prepare_frame(
     time_col: str = "ds",
     target_col: str = "y",
 ) -> Any:
-    """Check a long frame and put it on a regular grid, sorted by id and time.
+    """Check and repair a frame, and return it with a row for every step of every series.
 
-    `fit` and `predict` make the same repairs by themselves. Call this for `releases` and `delays`,
-    to look at a repaired frame, or for an object that holds only NeuralForecast's own models.
+    You do not need this before `fit` or `predict`, which make the same repairs. Use it to add
+    covariates that are published late or at another frequency, to look at the repaired data, or to
+    prepare data for an object that holds only NeuralForecast's own models.
 
-    Rows without a target get `available_mask` 0. A covariate `x` whose gaps are not the target's
-    gets a column `x_missing`, which the models of this package read by themselves. Every gap is
-    filled with the last value before it, so that NeuralForecast's models can run on the result too.
-    What cannot be mended without guessing raises a `ValueError`. No input is changed.
+    The result is sorted by id and time. Every gap is filled with the last value before it, or with
+    0 at the start of a series, so that NeuralForecast's own models can read it. Rows without a
+    target have `available_mask` 0. A covariate `x` whose gaps differ from the target's gets a
+    column `x_missing` that marks them. The models of this package find these marks by themselves
+    and never read a filled value. Your frames are not changed.
 
     Args:
-        df: A pandas or polars frame. Without a `unique_id` column it is taken as one series.
-        freq: The frequency, as you give it to `NeuralForecast`.
-        futr_df: Future covariates, which may have gaps too.
-        static_df: Static covariates, to be checked against the ids. Pass the same frame to `fit`.
-        categorical: The columns that hold categories. Any other text must read as numbers.
-        releases: A frame, or a list of frames, of covariates that come at their own pace: a time
-            column, values, and ids if they differ by series. Each row of `df` gets the newest value
-            that was published by then.
-        delays: How long after its time stamp a covariate is published, as in `{"cpi": "45D"}`.
-            Required for every column of `releases` (0 if it is stamped when published), and allowed
-            for covariates of `df`.
-        joint: Also require that all series end together.
-        id_col: The column that names the series.
-        time_col: The column of timestamps, dates as text, or whole numbers.
-        target_col: The column to forecast.
+        df: The history, as a pandas or polars frame with a row for each series and time. Without a
+            `unique_id` column it is one series.
+        freq: The time between rows, as you give it to `NeuralForecast`.
+        futr_df: The future covariates over the horizon. They are repaired in the same way.
+        static_df: The static covariates. They are only checked, for exactly one complete row for
+            each id, so pass the same frame to `fit`.
+        categorical: The columns that hold categories. Every column is read, and any other text must
+            be convertible to numbers.
+        releases: A frame, or a list of frames, of covariates that have their own dates, such as a
+            monthly price index beside daily sales. Each needs the time column and the values, and
+            the id column if the values differ by series. Each row of `df` gets the newest value
+            that had been published by its time.
+        delays: How long after its timestamp each covariate is published, as in `{"cpi": "45D"}`.
+            Every column of `releases` needs one, which is 0 if its timestamp is the time of
+            publication. Covariates of `df` may have one too.
+        joint: Whether to also require that all series end at the same time, as NeuralForecast's own
+            multivariate models assume.
+        id_col: The name of the column that says which series a row belongs to.
+        time_col: The name of the column of timestamps, dates as text, or whole numbers.
+        target_col: The name of the column to forecast.
 
     Returns:
-        A frame of the same library as `df`, or the pair `(df, futr_df)` if `futr_df` is given.
+        The repaired frame, in the same library as `df`. If you passed `futr_df`, the result is the
+            pair `(df, futr_df)`.
+
+    Raises:
+        ValueError: Something cannot be repaired without guessing, such as a duplicate time. The
+            message names the column and the rows.
     """
     keys, categorical = (
         Keys(id_col, time_col, target_col),
@@ -91,7 +103,7 @@ def prepare_frame(
         )
     for name in set(categorical) - {*table.columns, *static}:
         hint = checks.suggestion(name, table.columns)
-        raise ValueError(f"categorical has {name!r}, which is in no frame.{hint}")
+        raise ValueError(f"categorical has {name!r}, but no frame has such a column.{hint}")
 
     is_history = columns.ranks(table.lengths) < lengths[series]
     filled = filled_and_marked(table, grid, is_history, ahead)
@@ -105,7 +117,7 @@ def prepare_frame(
 
 
 def _kinds(cells: Cells, categorical: list[str]) -> Kinds:
-    """Every column is read here, so text has to be declared: a note is no covariate."""
+    """Every column is read here, so text must be declared, or a note would become a covariate."""
     return Kinds(dict.fromkeys(categorical, ()), frozenset(cells), "categorical")
 
 
@@ -121,13 +133,17 @@ def _with_future(table: Table, futr_df: Any, keys: Keys, freq: Any) -> tuple[Tab
     cells.pop(keys.target, None)
     if extra := [name for name in cells if name not in (*keys, *table.columns)]:
         raise ValueError(
-            f"futr_df has the columns {extra}, which df lacks. A covariate needs a history too."
+            f"futr_df has the columns {extra}, which df lacks. A covariate needs a history too, "
+            "so add them to df or drop them from futr_df."
         )
     rows = merging.read_further(table, cells, keys, "futr_df", "categorical")
     rows.check_finite()
     rows, unknown = merging.of_known_series(table, rows)
     if len(unknown):
-        raise ValueError(f"futr_df has ids that df lacks: {unknown[:10].tolist()}.")
+        raise ValueError(
+            f"futr_df has ids that df lacks: {unknown[:10].tolist()}. Drop their rows, or add "
+            "their history to df."
+        )
     steps = merging.steps_ahead(table, rows, freq)
     return merging.continued(table, rows.where(steps > 0), steps[steps > 0]), list(rows.columns)
 
@@ -137,13 +153,14 @@ def _check_ends(table: Table) -> None:
     if len(early := np.flatnonzero(ends < ends.max())):
         shown = Rows(slicing.ids_of(table), np.arange(len(table)), ends).describe(early)
         raise ValueError(
-            f"joint=True wants series that end together, but {len(early)} end before {ends.max()}: "
-            f"{shown}. Cut the others, or add rows with a missing target."
+            f"joint=True requires all series to end together, but {len(early)} end before "
+            f"{ends.max()}: {shown}. Shorten the others, or add rows with a missing target to "
+            "these."
         )
 
 
 def _check_static(static_df: Any, table: Table, id_col: str, categorical: list[str]) -> list[str]:
-    """Give its columns. With NeuralForecast's models alone, rows are matched by position."""
+    """Returns its columns. The checks are strict, as NeuralForecast matches rows by position."""
     cells = read_cells(static_df, "static_df", [id_col], {}, None)
     given, ids = pd.Index(cells.pop(id_col)), slicing.ids_of(table)
     listed = columns.plain(given)

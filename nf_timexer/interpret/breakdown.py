@@ -35,14 +35,19 @@ class Breakdown:
 
 
 class Explained:
-    """What a frame of contributions offers besides its rows."""
+    """The methods that a frame of contributions has in both pandas and polars."""
 
     breakdown: Breakdown
 
     def ranking(self) -> Any:
-        """The covariates by their mean absolute contribution over all series, largest first.
+        """Rank the covariates by how much they move the forecast, over all series and steps.
 
-        `contribution` is in the target's unit. `share` is its part of the covariates' total.
+        The baseline, the calendar and the built-in holidays are not ranked.
+
+        Returns:
+            A frame with a row for each covariate, largest first. `component` is its name,
+                `contribution` is its mean absolute contribution in the target's unit, and `share`
+                is that as a fraction of the total over all covariates.
         """
         breakdown = self.breakdown
         sizes = np.array([np.abs(breakdown.parts[name]).mean() for name in breakdown.covariates])
@@ -55,13 +60,25 @@ class Explained:
         return replace(breakdown.outlook.style, id_type=None).frame(columns)
 
     def plot(self, unique_id: Any = None) -> "Figure":
-        """One series' forecast and interval, above its components. By default the first series."""
+        """Draw one series' history, forecast and interval, above bars of its contributions.
+
+        The eight largest components are drawn one by one, and the rest as their sum.
+
+        Args:
+            unique_id: The id of the series to draw. By default it is the first.
+
+        Returns:
+            The Matplotlib figure. A notebook shows it, and its `savefig` writes it to a file.
+        """
         from nf_timexer.interpret import plots  # pyplot is slow to import
 
         breakdown, table = self.breakdown, self.breakdown.outlook.forecasts.table
         ids = ids_of(table)
         if unique_id is not None and unique_id not in ids:
-            raise ValueError(f"{unique_id!r} is not among the series, such as {ids[:5].tolist()}.")
+            raise ValueError(
+                f"{unique_id!r} is not among the series. Pass one of their ids, such as "
+                f"{ids[:5].tolist()}."
+            )
         series = 0 if unique_id is None else ids.get_loc(unique_id)
         parts = pd.DataFrame({name: values[series] for name, values in breakdown.parts.items()})
         start, stop = table.indptr[series : series + 2]
@@ -76,13 +93,18 @@ class Explained:
 
 
 class Contributions(Explained, pd.DataFrame):
-    """A pandas frame of id, time, `component` and `contribution`, with `plot` and `ranking`."""
+    """The pandas frame that `contributions` returns, with a row for each id, time and component.
+
+    Its columns are the id, the time, `component` and `contribution`. It also has the methods `plot`
+    and `ranking`. Call them on the frame as it was returned, because a slice of it is an ordinary
+    frame.
+    """
 
     _metadata: ClassVar[list[str]] = ["breakdown"]
 
 
 class PolarsContributions(Explained, pl_DataFrame):
-    """The same for polars."""
+    """The polars frame that `contributions` returns. It has the same columns and methods."""
 
 
 def contributions(
@@ -97,26 +119,40 @@ def contributions(
     same_dates: bool = False,
     model: str | None = None,
 ) -> Any:
-    """What each cause adds to a forecast, in the target's unit. The components add up to it.
+    """Split a forecast into a baseline and the effects of the calendar and each covariate.
 
-    A covariate's contribution is the change from its usual value: the one that it had at least
-    half of the time, as a promotion flag has 0, or else its mean. `calendar` is the daily, weekly
-    and yearly shape, and `baseline` is the level and trend that remain.
+    The contributions are in the target's unit, and at each time they add up to the point forecast.
+    They come from switching off one cause after another and forecasting again, in this order:
+
+    - A future or historic covariate is set to its usual value. That is the value it had at least
+      half of the time, as a promotion flag has 0, or else its mean. A categorical one is set to
+      unknown.
+    - A static covariate is set to unknown.
+    - `holidays` is the change from a horizon without holidays, if the model has `holidays`.
+    - `calendar` is the daily, weekly and yearly pattern that the regression finds.
+    - `baseline` is the level and trend that remain.
+
+    Where two effects multiply, as a discount and a holiday may, the one that is switched off first
+    gets their joint part. A contribution shows what the model has learnt from the history, which
+    need not be cause and effect. Ids without any history are left out, with a warning.
 
     Args:
-        nf: A fitted or loaded `NeuralForecast`.
-        df: As in `nf.predict`.
-        static_df: As in `nf.predict`.
-        futr_df: As in `nf.predict`.
-        level: The intervals to plot. By default 80%, if the model gives intervals.
-        quantiles: In place of `level`.
-        h: As in `nf.predict`.
-        same_dates: As in `nf.predict`.
-        model: The name of the model's forecast column, if `nf` has several models of this package.
+        nf: A fitted or loaded `NeuralForecast` that holds a model of this package.
+        df: The history to forecast from. By default it is the data that `nf` stores.
+        static_df: The static covariates of new series, or changed values for known ones.
+        futr_df: The future covariates over the horizon, as in `nf.predict`.
+        level: The coverage in percent of the intervals that `plot` draws. By default it is 80, if
+            the model gives intervals.
+        quantiles: The quantiles that bound the plotted intervals, in place of `level`.
+        h: A horizon longer than the one the model was trained for, as in `nf.predict`.
+        same_dates: Whether to forecast all series from the end of the one that ends last.
+        model: The name of the model to explain, which is that of its forecast column. It is needed
+            only if `nf` holds several models of this package.
 
     Returns:
-        A frame in the library of the data, with a row for each id, time and component. Its `plot`
-        draws one series, and its `ranking` orders the covariates.
+        A pandas or polars frame, like the data, with the id, the time, the `component` and its
+            `contribution`. Its `plot` method draws one series, and its `ranking` method orders the
+            covariates by their effect.
     """
     member, forecaster = chosen_model(nf, model)
     lineup, state, levels = Lineup([member.model]), nf.state, Levels.read(level, quantiles)

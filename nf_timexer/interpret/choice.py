@@ -12,7 +12,10 @@ def chosen_model(nf: Any, name: str | None) -> tuple[Member, Forecaster]:
     """The model behind a forecast column. An Auto model's is its best one."""
     ours = {member.name: member for member in Lineup(nf.models) if is_ours(member.model)}
     if not ours:
-        raise ValueError(f"nf has no model of nf_timexer, only {nf.models}.")
+        raise ValueError(
+            f"nf holds only {nf.models}, and only the models of nf_timexer can be explained this "
+            "way. Add one, or use nf.explain."
+        )
     if not nf.state.fitted:
         raise ValueError("nf is not fitted. Call nf.fit first.")
     name = next(iter(ours)) if name is None and len(ours) == 1 else name

@@ -29,21 +29,29 @@ MAX_ROWS = 50_000_000
 
 @dataclass(frozen=True, repr=False)
 class AttentionMaps:
-    """Tidy frames, in the library of the data. One that the model has nothing for is empty.
+    """The attention weights and gates that `attention_maps` returns, with plots of them.
 
-    Attention shows where a model looked, not what moved its forecast: `contributions` does that.
+    The frames are pandas or polars, like the data, and one that does not apply to the model is
+    empty. Attention shows where the network looked, which is not always what moved the forecast.
+    Use `contributions` to rank covariates.
 
     Attributes:
-        model: The model's name.
-        covariates: `unique_id, layer, head, covariate, weight`: TimeXer's global token over its
-            variate tokens, of which the target's own is one.
-        patches: `unique_id, layer, head, query, key, query_start, key_start, weight`. Patches are
-            named by their first step, counted from the forecast's first; the times are those of
-            the latest cutoff.
-        series: `unique_id, layer, head, source, weight`: a joint model's attention between series.
-        gates: `unique_id, gate, weight`. The "embedding" gate is the share of the whole-window path
-            against the patches; the "variate" gate is that of a series' own vector against what it
-            took from the others.
+        model: The name of the model.
+        covariates: For TimeXer, how much its global token attends to each covariate, with the
+            target counted as one. The columns are the id, `layer`, `head`, `covariate` and
+            `weight`, and the weights sum to 1 over `covariate`.
+        patches: How much each patch (`query`) attends to each other patch (`key`). The columns are
+            the id, `layer`, `head`, `query`, `key`, `query_start`, `key_start` and `weight`, and
+            the weights sum to 1 over `key`. A patch is named by its first step, so `-24` starts 24
+            steps before the forecast; `global` is TimeXer's global token. The start times are those
+            of the latest cutoff.
+        series: For a joint model, how much each series attends to each `source` series. The columns
+            are the id, `layer`, `head`, `source` and `weight`, and the weights sum to 1 over
+            `source`.
+        gates: For Gateformer and joint PatchTSTx, how each gate mixes its two inputs. The columns
+            are the id, `gate` and `weight`. The `embedding` gate is the weight of the whole-window
+            embedding against that of the patches. The `variate` gate is the weight of a series' own
+            embedding against what it took from the other series.
     """
 
     model: str
@@ -57,39 +65,84 @@ class AttentionMaps:
         return f"AttentionMaps({self.model}; {sizes})"
 
     def frames(self) -> dict[str, Any]:
-        """The frames that are not empty, by name."""
+        """Collect the frames that apply to this model.
+
+        Returns:
+            A dict of those frames among `covariates`, `patches`, `series` and `gates` that are not
+                empty, by name.
+        """
         names = ("covariates", "patches", "series", "gates")
         return {name: getattr(self, name) for name in names if len(getattr(self, name))}
 
     def plot(self) -> "Figure":
-        """One panel for each frame that is not empty."""
+        """Draw a panel for each frame that is not empty, averaged over layers and heads.
+
+        Returns:
+            The Matplotlib figure.
+        """
         return _plots().overview(self.model, self.frames())
 
     def plot_covariates(
         self, ax: "Axes | None" = None, *, layer: int | None = None, head: int | None = None
     ) -> "Figure":
-        """The covariates with the most attention. What is not picked is averaged over, ids too."""
+        """Draw bars for the 20 covariates with the most attention, averaged over the series.
+
+        Args:
+            ax: The Matplotlib axes to draw on. By default a new figure is made.
+            layer: The layer to show, counted from 0. By default the layers are averaged.
+            head: The attention head to show, counted from 0. By default the heads are averaged.
+
+        Returns:
+            The Matplotlib figure.
+        """
         return self._plot("covariates", ax, layer=layer, head=head)
 
     def plot_patches(
         self, ax: "Axes | None" = None, *, layer: int | None = None, head: int | None = None
     ) -> "Figure":
-        """Attention from patch to patch. What is not picked is averaged over, ids too."""
+        """Draw a heat map of the attention between patches, averaged over the series.
+
+        Args:
+            ax: The Matplotlib axes to draw on. By default a new figure is made.
+            layer: The layer to show, counted from 0. By default the layers are averaged.
+            head: The attention head to show, counted from 0. By default the heads are averaged.
+
+        Returns:
+            The Matplotlib figure.
+        """
         return self._plot("patches", ax, layer=layer, head=head)
 
     def plot_series(
         self, ax: "Axes | None" = None, *, layer: int | None = None, head: int | None = None
     ) -> "Figure":
-        """Attention from series to series. What is not picked is averaged over."""
+        """Draw a heat map of the attention between the series of a joint model.
+
+        Args:
+            ax: The Matplotlib axes to draw on. By default a new figure is made.
+            layer: The layer to show, counted from 0. By default the layers are averaged.
+            head: The attention head to show, counted from 0. By default the heads are averaged.
+
+        Returns:
+            The Matplotlib figure.
+        """
         return self._plot("series", ax, layer=layer, head=head)
 
     def plot_gates(self, ax: "Axes | None" = None) -> "Figure":
-        """The gates of each series."""
+        """Draw the weight of each gate for each series.
+
+        Args:
+            ax: The Matplotlib axes to draw on. By default a new figure is made.
+
+        Returns:
+            The Matplotlib figure.
+        """
         return self._plot("gates", ax)
 
     def _plot(self, name: str, ax: "Axes | None", **picked: int | None) -> "Figure":
         if name not in (frames := self.frames()):
-            raise ValueError(f"{self.model} has no map of {name}, only of {list(frames)}.")
+            raise ValueError(
+                f"{self.model} has no map of {name}. Plot one of those that it has: {list(frames)}."
+            )
         return _plots().single(
             name, frames[name], ax, {k: v for k, v in picked.items() if v is not None}
         )
@@ -111,23 +164,32 @@ def attention_maps(
     ids: Sequence[Any] | None = None,
     cutoffs: int | Sequence[Any] = 1,
 ) -> AttentionMaps:
-    """The attention and gates behind a forecast.
+    """Record where a model's network looks when it forecasts.
 
     Args:
-        nf: A fitted or loaded `NeuralForecast`.
-        df: As in `nf.predict`.
-        static_df: As in `nf.predict`.
-        futr_df: As in `nf.predict`.
-        model: The name of the model's forecast column, if `nf` has several models of this package.
-        ids: The series to report. All by default.
-        cutoffs: The forecasts to average over: a list of last observed times, or a number for the
-            forecast that `predict` makes and those before it, `h` steps apart.
+        nf: A fitted or loaded `NeuralForecast` that holds a model of this package.
+        df: The history to forecast from. By default it is the data that `nf` stores.
+        static_df: The static covariates of new series, or changed values for known ones.
+        futr_df: The future covariates over the horizon, as in `nf.predict`.
+        model: The name of the model to explain, which is that of its forecast column. It is needed
+            only if `nf` holds several models of this package.
+        ids: The ids of the series to report. By default all are reported.
+        cutoffs: The forecasts to average over. A number takes that many, from the one that
+            `nf.predict` makes backwards, `h` steps apart. A list gives the last observed time of
+            each.
+
+    Returns:
+        An `AttentionMaps`, which holds the weights as frames and can plot them.
+
+    Raises:
+        ValueError: An id or a cutoff is not in the data, or the frames would have more than 50
+            million rows.
     """
     member, forecaster = chosen_model(nf, model)
     outlook = Outlook.read(nf, (df, static_df, futr_df), with_new_ids=False)
     table, h = outlook.forecasts.scaled, forecaster.h
     all_ids = plain(ids_of(table)).rename(nf.id_col)
-    chosen = all_ids.get_indexer(all_ids if ids is None else checks.column_list("ids", ids))
+    chosen = all_ids.get_indexer(all_ids if ids is None else checks.list_of("ids", "ids", ids))
     if not len(chosen) or (chosen < 0).any():
         raise ValueError(
             f"ids={ids!r} must name series of the data, such as {all_ids[:5].tolist()}."
@@ -174,6 +236,6 @@ def _steps_back(table: Table, cutoffs: Sequence[Any], needed: np.ndarray, h: int
         if outside.any():
             raise ValueError(
                 f"cutoffs has {sorted(set(cutoffs))[cutoff]!r}, which is not a time of "
-                f"{table.named(needed[outside])}."
+                f"{table.named(needed[outside])}. Choose a time within their history."
             )
     return back

@@ -98,7 +98,7 @@ def _covariates(frame: pd.DataFrame, ax: Axes) -> str:
     ax.axvline(1 / len(weights), color="0.3", linestyle=":")
     _ticks(ax.set_yticks, shown.index)
     ax.invert_yaxis()
-    ax.set_xlabel("attention (dotted: an even share)")
+    ax.set_xlabel("attention (dotted: equal attention)")
     return (
         "Covariates"
         if len(shown) == len(weights)
@@ -108,7 +108,9 @@ def _covariates(frame: pd.DataFrame, ax: Axes) -> str:
 
 def _patches(frame: pd.DataFrame, ax: Axes) -> str:
     _heat_map(frame, "query", "key", ax)
-    ax.set(xlabel="attended patch (first step, from the forecast's)", ylabel="attending patch")
+    ax.set(
+        xlabel="attended patch (its start, in steps from the forecast)", ylabel="attending patch"
+    )
     return "Patches"
 
 
@@ -134,7 +136,7 @@ def _gates(frame: pd.DataFrame, ax: Axes) -> str:
     _ticks(ax.set_yticks, frame.iloc[:, 0].unique())
     ax.axvline(0.5, color="0.3", linestyle=":")
     ax.invert_yaxis()
-    ax.set(xlim=(0, 1), xlabel="share")
+    ax.set(xlim=(0, 1), xlabel="weight")
     ax.legend(loc="upper center", bbox_to_anchor=(0.5, -0.13), frameon=False)
     return "Gates"
 

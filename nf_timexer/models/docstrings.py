@@ -3,53 +3,78 @@
 from inspect import Parameter, Signature, signature
 
 SHARED_ARGUMENTS = """\
-        futr_exog_list: Columns that are known over the horizon too.
-        hist_exog_list: Columns that are known up to the cutoff.
-        stat_exog_list: Columns of `static_df`.
-        cat_exog_list: Those of the above that are categorical.
-        categorical_cardinalities: Room for so many categories of each. By default, those seen.
-        cat_emb_dim: The width of a category's vector: a number, "fastai", "sqrt" or "half".
-        calendar: Read the hour, the weekday and so on from the dates, and take seasons from them.
-        holidays: A country's or a region's code, such as "DE" or "DE-BY", to add its holidays.
-        history_size: The most rows that the regression reads. By default it follows the seasons.
-        allow_negative: Let a series that has never been negative be forecast below zero.
-        exog_input_size: The covariates' look-back. By default `input_size`.
-        covariate_dropout: The chance that a temporal covariate is hidden from a training window.
-        lookback_dropout: The chance that a training window loses up to 90% of its look-back, oldest
-            first. By default 0.5 in a fit of more than four passes over the data, and otherwise 0.
-        linear_share: The share of the forecast that comes from a regression on each series' long
-            history. By default it falls from 1 to 0.2 as the data grows, and moves towards the side
-            with the narrower interval. 0 is the network alone.
-        exclude_insample_y: Show the network nothing of the target but its gaps; its level and
-            scale still return in the forecast.
-        loss: Any loss of `neuralforecast.losses.pytorch`. By default a quantile loss, which gives
-            the median and any interval.
-        valid_loss: The loss that picks the best weights. By default `loss`, or MAE.
-        max_steps: Training steps. By default five passes over the data, from 100 to 2,000 steps.
-        learning_rate: The peak rate. It warms up and decays, and the weights are averaged.
-        num_lr_decays: If above 0, halve a constant rate this many times instead.
-        early_stop_patience_steps: If above 0, stop after this many checks without a gain.
-        val_monitor: What early stopping watches: "ptl/val_loss" or "train_loss".
-        val_check_steps: Steps between validation checks.
-        windows_batch_size: Windows a step. By default 64, and fewer when they hold many series.
-        inference_windows_batch_size: Windows forecast at once. It changes speed and memory only.
-        start_padding_enabled: Train on windows that start before their series does.
-        training_data_availability_threshold: The share of a training window that must be observed,
-            or a pair for look-back and horizon.
-        step_size: Steps between the cutoffs of training and validation windows.
-        scaler_type: Not needed. "robust" and "invariant" scale the target's windows by median and
-            mean absolute deviation; the other scalers, by mean and standard deviation.
-        random_seed: Seeds the weights, the windows and dropout.
-        alias: The name of the forecast column.
-        optimizer: A class of `torch.optim`. By default fused AdamW.
-        optimizer_kwargs: Its arguments.
-        lr_scheduler: A class of `torch.optim.lr_scheduler`, stepped with the optimiser. It replaces
-            the default schedule and the averaging of weights.
-        lr_scheduler_kwargs: Its arguments.
-        batch_size: No effect, like the next three: windows are drawn from all series at once.
-        valid_batch_size: No effect.
-        drop_last_loader: No effect.
-        dataloader_kwargs: No effect.
+        futr_exog_list: The future covariates, which are columns known over the horizon too, such as
+            planned prices. `predict` reads their coming values from `futr_df`.
+        hist_exog_list: The historic covariates, which are columns known only up to the cutoff.
+        stat_exog_list: The static covariates, which are constant for each series. They can be
+            columns of `static_df` or of `df`.
+        cat_exog_list: Those of the covariates above that are categories written as numbers. Columns
+            of text or of a category type are categorical without being listed here.
+        categorical_cardinalities: How many categories to make room for, by column, so that later
+            fits can learn new ones. By default there is room for those of the first fit.
+        cat_emb_dim: The size of a category's embedding. Give a number, or one of the rules
+            "fastai", "sqrt" and "half", which derive it from the number of categories.
+        calendar: Whether to read the hour, the weekday, the day of the month and the time of year
+            from the dates. If False, seasons are detected in the target instead.
+        holidays: The code of a country or region in the `holidays` package, such as "DE" or
+            "DE-BY". The model then learns the effect of its public holidays and the days beside
+            them.
+        history_size: How many of a series' latest rows the regression reads. By default it depends
+            on the frequency, and is six weeks of hourly data or about two years of daily data.
+        allow_negative: Whether a series that has never been negative may be forecast below zero.
+        exog_input_size: How many past steps of the covariates the network reads. By default it is
+            `input_size`.
+        covariate_dropout: The probability that a future or historic covariate is hidden from a
+            training window. This limits overfitting and prepares the model for missing values.
+        lookback_dropout: The probability that a training window loses its oldest steps, up to 90%
+            of them, which limits overfitting. By default it is 0.5 in a fit of more than four
+            epochs, and otherwise 0.
+        linear_share: The ensemble weight, from 0 to 1, of the regression that is fitted to each
+            series' long history. The network gets the rest, so 0 gives the network alone. By
+            default the weight falls from 1 to 0.2 as the training data grows, and in each window it
+            shifts towards whichever of the two has the narrower interval.
+        exclude_insample_y: Whether to hide the target's past values from the network, so that it
+            forecasts from the covariates. The target's level and scale are still applied to the
+            forecast, and the regression is not used.
+        loss: The training loss, which can be any loss of `neuralforecast.losses.pytorch`. The
+            default is a quantile loss that gives the median and intervals at any level.
+        valid_loss: The loss on the validation rows, which picks the best weights. By default it is
+            `loss`, or MAE if you gave none.
+        max_steps: The number of training steps. By default it is enough for five epochs, but at
+            least 100 (300 for the network alone) and at most 2,000.
+        learning_rate: The peak learning rate. The rate warms up and then decays, and the final
+            weights are an average over the last steps.
+        num_lr_decays: If above 0, the learning rate is halved this many times at even intervals.
+            This replaces the default schedule and the averaging of weights.
+        early_stop_patience_steps: If above 0, training stops after this many validation checks
+            without improvement.
+        val_monitor: The loss that early stopping watches, which is "ptl/val_loss" for the
+            validation loss or "train_loss".
+        val_check_steps: The number of training steps between validation checks.
+        windows_batch_size: The number of windows in a training step. By default it is 64, and fewer
+            for a joint model, whose windows hold all series.
+        inference_windows_batch_size: The number of windows that are forecast at once. It changes
+            speed and memory use, but not the forecasts.
+        start_padding_enabled: Whether to also train on windows whose look-back begins before the
+            series does.
+        training_data_availability_threshold: The fraction of a training window that must be
+            observed for it to be used, or a pair of fractions for its look-back and its horizon.
+        step_size: The number of steps between the cutoffs of training and validation windows.
+        scaler_type: How the target is scaled in each window. You do not need to set it. "robust"
+            and "invariant" use the median and the mean absolute deviation, and NeuralForecast's
+            other scalers use the mean and the standard deviation.
+        random_seed: The seed of the initial weights, the order of the windows and dropout.
+        alias: The name of the forecast column. By default it is the name of the class.
+        optimizer: An optimiser class of `torch.optim`. By default it is AdamW.
+        optimizer_kwargs: The arguments of the optimiser, other than its learning rate.
+        lr_scheduler: A class of `torch.optim.lr_scheduler`, which is stepped with the optimiser. It
+            replaces the default schedule and the averaging of weights.
+        lr_scheduler_kwargs: The arguments of `lr_scheduler`.
+        batch_size: Has no effect, because windows are drawn from all series at once. It is accepted
+            so that code written for NeuralForecast's own models runs.
+        valid_batch_size: Has no effect, like `batch_size`.
+        drop_last_loader: Has no effect, like `batch_size`.
+        dataloader_kwargs: Has no effect, like `batch_size`.
         **trainer_kwargs: Arguments of Lightning's `Trainer`, such as `accelerator`, `precision` or
             `enable_progress_bar`.
 """
@@ -76,8 +101,8 @@ SEARCH_ARGUMENTS = """\
     alias: The name of the forecast column.
     backend: "ray" or "optuna".
     callbacks: Callbacks of Ray Tune or of Optuna.
-    ray_options: The host's `RayOptions`: scheduler, run config, CPUs and GPUs a trial.
-    optuna_options: The host's `OptunaOptions`: arguments for creating and running the study.
+    ray_options: NeuralForecast's `RayOptions`: scheduler, run config, CPUs and GPUs a trial.
+    optuna_options: NeuralForecast's `OptunaOptions`: arguments for creating and running the study.
     random_seed: Seeds the search and the models.
 """
 
