@@ -1,4 +1,4 @@
-"""Keeps a model's work from leaking out: into random generators, logs or the screen."""
+"""Keeps a model's work from changing the caller's random generators, logs or screen."""
 
 import logging
 import os

@@ -18,7 +18,7 @@ IMPLICIT_QUANTILES = (IQLoss, HuberIQLoss)
 
 
 class Container(core.NeuralForecast):
-    """Keeps up the attributes by which other code tells that an object is fitted."""
+    """Maintains the attributes by which NeuralForecast tells that an object is fitted."""
 
     def __init__(self, *arguments: Any, **keywords: Any) -> None:
         super().__init__(*arguments, **keywords)

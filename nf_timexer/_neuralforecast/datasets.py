@@ -1,4 +1,4 @@
-"""The host's tensors as ours: its data sets as tables, and its windows as rows."""
+"""Converts NeuralForecast's data sets to our tables, and its windows to our rows."""
 
 from typing import Any
 
@@ -53,7 +53,7 @@ def _static(dataset: TimeSeriesDataset) -> dict[str, np.ndarray]:
 
 
 def target_dataset(table: Table) -> TimeSeriesDataset:
-    """The target alone, with NaN in its gaps: all that the host's sampling of paths reads."""
+    """The target alone, with NaN in its gaps: all that NeuralForecast's path sampler reads."""
     values = table.columns[table.target].astype(float)
     # Only its changes count, and float32 may not hold them beside its level.
     values -= np.repeat(np.fmin.reduceat(values, table.indptr[:-1]), table.lengths)
@@ -61,7 +61,7 @@ def target_dataset(table: Table) -> TimeSeriesDataset:
 
 
 def rows_from_host(windows_batch: dict[str, Any], layout: Layout) -> Rows:
-    """Either of the layouts in which the host hands windows to `forward`, on the CPU."""
+    """Reads either layout in which NeuralForecast hands windows to `forward`, on the CPU."""
     windows_batch = {key: x.cpu() for key, x in windows_batch.items() if isinstance(x, Tensor)}
     target = windows_batch["insample_y"].where(windows_batch["insample_mask"] > 0, torch.nan).mT
     windows, series, _ = target.shape

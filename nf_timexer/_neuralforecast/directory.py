@@ -60,4 +60,7 @@ def _tensors(name: str, content: bytes | None) -> dict[str, torch.Tensor]:
     try:
         return {} if content is None else codec.load_tensors(content)[0]
     except (SafetensorError, codec.SerializationError) as error:
-        raise ValueError(f"{name} is truncated, or is not what `save` wrote ({error}).") from None
+        raise ValueError(
+            f"{name} is truncated, or is not what `save` wrote ({error}). Copy or save the folder "
+            "again."
+        ) from None

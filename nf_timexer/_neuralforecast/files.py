@@ -23,12 +23,18 @@ class ParquetTables(Sequence[Table]):
     def __init__(self, directories: Sequence[Any], reader: Reader, static_df: Any) -> None:
         for directory in directories or [None]:
             if not isinstance(directory, str | os.PathLike) or not Path(directory).is_dir():
-                raise ValueError(f"df lists {directory!r}, which is not a directory of one series.")
+                raise ValueError(
+                    f"df lists {directory!r}, which is not a directory. Pass a frame, or a list "
+                    "of directories that each hold the parquet files of one series."
+                )
         names = [unquote(Path(directory).name.split("=")[-1]) for directory in directories]
         are_numbers = all(name.isdecimal() and str(int(name)) == name for name in names)
         ids = pd.Index(list(map(int, names)) if are_numbers else names)
         if not ids.is_unique:
-            raise ValueError(f"Several directories are named after {ids[ids.duplicated()][0]!r}.")
+            raise ValueError(
+                f"Several directories are named after the id {ids[ids.duplicated()][0]!r}. Put "
+                "each series' files in one directory."
+            )
         order = ids.argsort()
         self.ids, self.directories = ids[order], [os.fspath(directories[i]) for i in order]
         self.reader, self.static_df = reader, static_df

@@ -19,7 +19,7 @@ HEADER_BYTES = 2**24
 
 
 class Router:
-    """Stands in the host's model table for two classes that share a name."""
+    """Stands in NeuralForecast's model table for two classes that share a name."""
 
     def __init__(self, ours: Any, theirs: Any) -> None:
         self.ours, self.theirs = ours, theirs
@@ -35,7 +35,7 @@ class Router:
 
 
 def register(model: type) -> None:
-    """Add a model, and its Auto form, to the host's table of what can be saved."""
+    """Add a model, and its Auto form, to NeuralForecast's table of what can be saved."""
     for key in (model.__name__.lower(), f"auto{model.__name__.lower()}"):
         taken = MODEL_FILENAME_DICT.get(key)
         if isinstance(taken, Router):
@@ -45,9 +45,9 @@ def register(model: type) -> None:
 
 
 def replace_arguments(module: LightningModule, arguments: dict[str, Any]) -> None:
-    """Set what gets saved and logged. The host collects the arguments of every constructor."""
+    """Set what gets saved and logged. NeuralForecast collects every constructor's arguments."""
     module.hparams.clear()
-    with warnings.catch_warnings(action="ignore"):  # of a loss, which is a module, among them
+    with warnings.catch_warnings(action="ignore"):  # Lightning warns that the loss is a module
         module.save_hyperparameters(arguments)
 
 
@@ -69,7 +69,8 @@ def read_model(path: Any, asked: type, replaced: list[str]) -> ModelFile:
         tensors, header = load_tensors(data)
     except (SafetensorError, SerializationError) as error:
         raise ValueError(
-            f"{path} is truncated, or is not a model that `save` wrote ({error})."
+            f"{path} is truncated, or is not a model that `save` wrote ({error}). Copy or save it "
+            "again."
         ) from None
     saved_by = header.get("model_class", "another library")
     if FORMAT_TENSOR not in tensors:

@@ -26,8 +26,8 @@ def check_columns(
                 )
     if table.target in futr:
         raise ValueError(
-            f"futr_exog_list has the target {table.target!r}, which would show the model its "
-            "answer. Take it out."
+            f"futr_exog_list has the target {table.target!r}, which would show the model the "
+            "values that it must forecast. Remove it from the list."
         )
 
 
@@ -50,7 +50,10 @@ def check_table(table: Table, config: Config) -> None:
 def check_split(split: Split, config: Config) -> None:
     training = config.training
     if 0 < split.val_size < config.h:
-        raise ValueError(f"val_size={split.val_size} must be 0, or at least h={config.h}.")
+        raise ValueError(
+            f"val_size={split.val_size} is too short for one forecast. It must be 0, or at least "
+            f"h={config.h}."
+        )
     if training.stops_early and not split.val_size and training.val_monitor != "train_loss":
         raise ValueError(
             f"early_stop_patience_steps={training.early_stop_patience_steps} needs validation "

@@ -20,11 +20,11 @@ REFUSED = {
 }
 REFUSED_CALLBACKS = {
     pl.callbacks.BasePredictionWriter: NO_TRAINER,
-    pl.callbacks.BatchSizeFinder: "windows_batch_size sets the batch, and an Auto model tunes it",
-    pl.callbacks.LearningRateFinder: "the rate follows a schedule, and an Auto model tunes it",
+    pl.callbacks.BatchSizeFinder: "windows_batch_size sets the batch size",
+    pl.callbacks.LearningRateFinder: "the learning rate follows a schedule",
     pl.callbacks.StochasticWeightAveraging: "the weights are averaged already",
     pl.callbacks.WeightAveraging: "the weights are averaged already",
-    pl.callbacks.ModelPruning: "the weights are averaged, which would undo it",
+    pl.callbacks.ModelPruning: "the weights are averaged, which would undo the pruning",
 }
 # The others split a network between devices, while forecasts and saving need it whole.
 STRATEGIES = ("auto", "ddp", "single_device")

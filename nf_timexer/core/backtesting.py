@@ -51,15 +51,15 @@ class Schedule:
         count, rest = divmod(self.test_size - h, self.step_size)
         if rest:
             raise ValueError(
-                f"test_size={self.test_size} less h={h} must be a multiple of "
-                f"step_size={self.step_size}."
+                f"The windows do not fill test_size={self.test_size}. It must be h={h} plus a "
+                f"multiple of step_size={self.step_size}."
             )
         return count + 1
 
 
 def rows_after(table: Table, cutoffs: Any) -> np.ndarray:
     """The row that follows each of these times, `series, cutoffs`, counted from a series' start."""
-    given = pd.Series(checks.column_list("cutoffs", cutoffs), name="cutoffs")
+    given = pd.Series(checks.list_of("times", "cutoffs", cutoffs), name="cutoffs")
     if given.empty or given.hasnans:
         raise ValueError(f"cutoffs must be a list of times, got {cutoffs!r}.")
     firsts = times_of(table)[table.indptr[:-1]]
@@ -72,7 +72,7 @@ def rows_after(table: Table, cutoffs: Any) -> np.ndarray:
     if between.any():
         raise ValueError(
             f"cutoffs has {times[which[between][0]]}, which falls between the times of "
-            f"{table.named(np.unique(series[between]))}."
+            f"{table.named(np.unique(series[between]))}. Choose times that fit freq."
         )
     return steps.reshape(len(table), -1) + 1
 

@@ -100,13 +100,16 @@ class BuiltIn(Member):
 
     def check(self, val_size: int | None = None, h: int | None = None) -> None:
         if val_size == 0 and self.model.early_stop_patience_steps > 0:
-            raise ValueError(f"{self.name} stops early, which needs val_size or val_df.")
+            raise ValueError(
+                f"{self.name} uses early stopping, which needs validation rows. Pass val_size or "
+                "val_df."
+            )
         if (h or 0) > self.model.h and (
             self.listed("hist_exog_list") or isinstance(self.model, HINT)
         ):
             raise ValueError(
-                f"{self.name} cannot forecast past its own h={self.model.h}, since it reconciles "
-                f"or has historic covariates. Train it with h={h}."
+                f"{self.name} cannot forecast past its own h={self.model.h}, because it has "
+                f"historic covariates or reconciles a hierarchy. Train it with h={h}."
             )
 
     def _own_columns(self, table: Table) -> Table:
@@ -134,8 +137,8 @@ class BuiltIn(Member):
     ) -> np.ndarray:
         if not isinstance(self.model, HINT) and self.joint and self.trained.n_series != len(table):
             raise ValueError(
-                f"{self.name} has n_series={self.trained.n_series}, but the data has "
-                f"{len(table)} series."
+                f"{self.name} has n_series={self.trained.n_series}, but the data has {len(table)} "
+                "series. Pass the series that it was trained on."
             )
         dataset = as_dataset(self._own_columns(table), vocabularies)
         rows, h = windows.rows[:, windows.wanted.any(0)], windows.h

@@ -47,8 +47,9 @@ class Conformal:
         """These quantiles around a model's forecasts, on a last axis."""
         if windows.h > self.scores[name].shape[-1]:
             raise ValueError(
-                f"Conformal intervals cover h={self.scores[name].shape[-1]}, the horizon of the "
-                f"fit. Train with h={windows.h}."
+                "Conformal intervals reach only as far as the horizon of the fit, "
+                f"h={self.scores[name].shape[-1]}. Train with h={windows.h}, or leave out level "
+                "and quantiles."
             )
         scores, q = self._complete(name, table, windows), np.array(quantiles)
         if self.settings.method == "conformal_distribution":
@@ -59,7 +60,7 @@ class Conformal:
         return point[..., None] + np.moveaxis(offsets, 0, -1)[windows.series].astype(point.dtype)
 
     def _complete(self, name: str, table: Table, windows: Windows) -> np.ndarray:
-        """The scores of a table's series. A missing one is that of the others, in proportion."""
+        """The scores of a table's series. Missing ones come from other series, rescaled."""
         known, found = self.scores[name], positions(ids_of(table), self.ids)
         scores = np.where(found[:, None, None] < 0, np.nan, known[found])
         missing = np.isnan(scores)

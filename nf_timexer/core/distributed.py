@@ -35,8 +35,9 @@ def refuse_options(state: State, **options: Any) -> None:
     }
     if given := [name for name, value in options.items() if value is not None]:
         raise ValueError(
-            f"{given[0]} needs data that fits in memory. Leave it out: these models scale the data "
-            "themselves, val_size validates, and MQLoss gives intervals."
+            f"{given[0]} needs data that fits in memory, so leave it out for parquet files and "
+            "Spark. The models of nf_timexer scale the data and give intervals by themselves, and "
+            "val_size holds out validation rows."
         )
 
 
@@ -60,7 +61,7 @@ def fit(
 
 
 def _fit_on_files(lineup: Lineup, state: State, tables: ParquetTables, val_size: int) -> State:
-    # Only built-in models need this pass.
+    # Only built-in models need the labels and lengths before they train.
     seen = [
         (training_labels(t, val_size), t.lengths.max())
         for t in (tables if lineup.built_ins else [])
@@ -98,7 +99,10 @@ def _fit_on_spark(
     cluster: Any,
 ) -> State:
     if cluster is None:
-        raise ValueError("A fit on a Spark frame needs distributed_config.")
+        raise ValueError(
+            "A fit on a Spark frame needs distributed_config. Pass "
+            "neuralforecast.DistributedConfig(partitions_path, num_nodes, devices)."
+        )
     for member in lineup:
         if member.joint:
             spark.refuse_joint(member.name)
@@ -129,10 +133,16 @@ def forecast(
     if reader.joint:
         spark.refuse_joint("One of the models")
     if same_dates:
-        raise ValueError("On Spark, add a last row with a missing target in place of same_dates.")
+        raise ValueError(
+            "same_dates does not work on Spark. Instead, give each series that ends early a last "
+            "row at the common end, with a missing target."
+        )
     if df is None:
         if engine is None:
-            raise ValueError("Pass df, or the Spark session as engine to forecast the fitted data.")
+            raise ValueError(
+                "The models were fitted on Spark. Pass the Spark session as engine to forecast "
+                "that data, or pass df."
+            )
         df = engine.read.parquet(*state.partitions)
     light = copy(nf)
     light.state = replace(state, history=None)

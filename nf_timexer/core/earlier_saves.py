@@ -1,4 +1,4 @@
-"""The state of an object that NeuralForecast itself saved, as releases up to 0.5 had it do."""
+"""Reads the state from folders of release 0.5 and earlier, which NeuralForecast itself wrote."""
 
 from dataclasses import replace
 from typing import Any

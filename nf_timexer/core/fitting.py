@@ -35,7 +35,7 @@ class Training:
         with ExitStack() as searches:
             if self.intervals is not None:
                 conformal, calibrated, after = self._calibrate(lineup, state, table, self.intervals)
-                if calibrated is lineup:  # they go on from there
+                if calibrated is lineup:  # the same models continue training on all rows
                     state = after
                     for model in filter(is_search, lineup.models):
                         searches.enter_context(same_search(model))
@@ -95,8 +95,9 @@ class Training:
         if unknown := state.fitted and not any(each.last_times for each in exposures):
             warnings.warn(
                 "This object was saved by an earlier release without its data, so its weights may "
-                "have seen the test rows, and they start afresh. To train on from them, put "
-                "from_pretrained(nf.models[0]) in a new object.",
+                "have seen the test rows, and the models are trained from the start. To continue "
+                "from the saved weights, put the result of from_pretrained(nf.models[0]) in a new "
+                "object.",
                 stacklevel=2,
             )
         if unknown or (state.fitted and any(has_seen(each).any() for each in exposures)):
@@ -113,5 +114,5 @@ class Training:
 
 
 def training_part(table: Table, windows: Windows) -> Table:
-    """The rows before the first window. What is not there cannot leak."""
+    """The rows before the first window. Cutting off the rest means that they cannot leak."""
     return up_to(table, np.minimum(windows.rows[:, 0], table.lengths))

@@ -1,7 +1,8 @@
 """Replaces some files of a folder all at once, and leaves the others alone.
 
-New files are written to a hidden folder, the index last. Once the index is there they count, and
-are moved into place, again with the index last. Wherever that stops, one whole set can be read.
+New files are written to a hidden folder, the index last. Once the index is there the save is
+complete, and the files are moved into place, again with the index last. Wherever that is
+interrupted, one whole set can be read.
 """
 
 import os
@@ -77,7 +78,7 @@ class Folder:
             self.system.rm_file(source)
 
     def _settle(self) -> None:
-        """Finish a save that counts, and clear away one that does not."""
+        """Move a complete save into place, and delete an incomplete one."""
         if self._is_pending():
             names = [path.rsplit("/", 1)[-1] for path in self.system.ls(self.stage, detail=False)]
             for name in sorted(names, key=lambda name: name == self.index):

@@ -17,7 +17,7 @@ from nf_timexer.core.windows import Columns, Windows
 from nf_timexer.data.table import Table
 from nf_timexer.frames.slicing import observed_before
 
-# A look-back is far too short with fewer observed points than this share of the usual number.
+# A look-back is far too short with fewer observed points than this fraction of the usual number.
 LITTLE_HISTORY = 0.25
 
 
@@ -30,7 +30,7 @@ def has_point_loss(member: Member) -> bool:
 
 
 def check_levels(lineup: Lineup, levels: Levels, conformal: bool) -> None:
-    """Refuse intervals that no model can give, and tell of the models that cannot."""
+    """Refuse intervals that no model can give, and warn if only some models can."""
 
     def gives_them(member: Member) -> bool:
         has_them = set(levels.suffixes()) <= set(member.loss.output_names)
@@ -38,8 +38,9 @@ def check_levels(lineup: Lineup, levels: Levels, conformal: bool) -> None:
 
     if levels and (unable := [member.name for member in lineup if not gives_them(member)]):
         problem = (
-            f"The loss of {unable} does not give the level or quantiles asked for. Train with an "
-            "MQLoss that has them, or with a point loss and prediction_intervals."
+            f"The loss of {unable} does not give the level or quantiles asked for. Use an MQLoss "
+            "that has them, or a point loss with prediction_intervals in fit. The default loss of "
+            "nf_timexer's models gives any level."
         )
         if len(unable) == len(lineup.members):
             raise ValueError(problem)
@@ -80,7 +81,7 @@ class Forecasts:
         return self._floored(member, state.scalers.unscale(self.table, values, windows.series))
 
     def _floored(self, member: Member, values: np.ndarray) -> np.ndarray:
-        """The model does this itself, but it sees neither a scaler's zero nor conformal bounds."""
+        """Clip at zero again, as the model sees neither unscaled values nor conformal bounds."""
         if member.has_floor:
             loss, floored = member.loss, self.windows.never_negative(self.table)
             parameters = len(loss.param_names) if getattr(loss, "return_params", False) else 0
@@ -127,6 +128,6 @@ class Forecasts:
             warnings.warn(
                 f"Series {self.table.named(short)} have far too little history: as few as "
                 f"{seen.min()} observed rows, where the models read {usual}. Their forecasts are "
-                "little more than a guess.",
+                "little more than a guess, so pass more of their history if you have it.",
                 stacklevel=2,
             )

@@ -50,9 +50,10 @@ def read_history(reader: Reader, state: State, df: Any, static_df: Any) -> Table
 def after_held_rows(
     reader: Reader, state: State, table: Table, frames: tuple[Any, Any], h: int
 ) -> Table:
-    """The table to fit on: with its series' earlier rows, if it picks up where those end.
+    """The table to fit on, with the stored rows before it if it starts where those end.
 
-    A week alone would make the models forget the rest, and leave a forecast too little history.
+    Training on the new rows alone would make the models forget the rest, and would leave the next
+    forecast too little history.
     """
     held = state.history
     if held is None or not state.fitted or not _is_alike(held, table):

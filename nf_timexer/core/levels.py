@@ -18,7 +18,7 @@ class Levels:
     @classmethod
     def read(cls, level: Any, quantiles: Any) -> "Levels":
         if level is not None and quantiles is not None:
-            raise ValueError("Pass level or quantiles, not both.")
+            raise ValueError("Both level and quantiles were given. Pass only one of them.")
         levels = _numbers("level", level, 100)
         return cls(tuple(level_to_quantiles(levels)) or _numbers("quantiles", quantiles, 1), levels)
 
@@ -41,6 +41,7 @@ def _numbers(name: str, values: Any, limit: int) -> tuple[float, ...]:
     values = list(values)
     if not all(isinstance(value, Real) and 0 < float(value) < limit for value in values):
         raise ValueError(
-            f"Quantiles must lie between 0 and 1, and levels below 100; got {name}={values}."
+            "Quantiles must lie between 0 and 1, and levels between 0 and 100, but the call has "
+            f"{name}={values}."
         )
     return tuple(sorted(set(values)))

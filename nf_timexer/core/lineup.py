@@ -48,7 +48,10 @@ class Lineup:
 
     def check(self, val_size: int | None = None, h: int | None = None) -> None:
         if val_size and val_size < self.h:
-            raise ValueError(f"val_size={val_size} must be 0, or at least h={self.h}.")
+            raise ValueError(
+                f"val_size={val_size} is too short for one forecast. It must be 0, or at least "
+                f"h={self.h}."
+            )
         for member in self:
             member.check(val_size, h)
 
@@ -67,7 +70,8 @@ class Lineup:
             if name not in earlier and len(labels) > size:
                 raise ValueError(
                     f"Column {name!r} holds {len(labels)} categories, but "
-                    f"categorical_cardinalities gives it {size}. Raise that."
+                    f"categorical_cardinalities gives it {size}. Raise that number to at least "
+                    f"{len(labels)}."
                 )
             result[name] = earlier.get(name, Vocabulary(size)).extended(labels)
         return result

@@ -111,7 +111,8 @@ class Member:
         if config := options.get("explainer_config"):
             if windows.h > self.model.h:
                 raise ValueError(
-                    f"explain covers the model's own horizon, h={self.model.h}; got h={windows.h}."
+                    f"explain covers only the model's own horizon, h={self.model.h}, but "
+                    f"h={windows.h} was given. Leave h out."
                 )
             cutoffs = windows.cutoffs(table, self.joint)
             self.model.explanations = self.model.explain(table, cutoffs, config)
@@ -152,7 +153,8 @@ class Reconciled(Member):
         hint, model, count = self.model, inner(self.model), self.loss.num_samples
         if len(hint.S) != len(table):
             raise ValueError(
-                f"HINT's S has {len(hint.S)} rows, but the data has {len(table)} series."
+                f"HINT's S has {len(hint.S)} rows, but the data has {len(table)} series. Pass one "
+                "series for each row of S."
             )
         base = Member(model, self.name)
         if hint.SP is None:

@@ -28,7 +28,7 @@ MAX_DONORS = 2_000
 
 
 def asked_for(plan: Rows, table: Table, state: State, h: int) -> pd.Index:
-    """The ids that a plan has in the coming `h` steps, and that neither a fit nor `table` has."""
+    """The ids in the next `h` steps of `futr_df` (the plan) that no fit and no `table` has."""
     new = positions(plan.ids, slicing.ids_of(table)) < 0
     if not new.any() or not state.exposure.last_times:
         return plan.ids[:0]
@@ -82,15 +82,15 @@ class Newcomers:
         scalers = state.scalers.for_other_series(borrowed, borrowed.lengths)
         stand_ins = _with_plans(borrowed, new, reader.future, h)
         warnings.warn(
-            f"futr_df has ids without any history: {ids[:10].tolist()}. They are forecast from the "
-            "series that are most like them.",
+            f"futr_df has ids without any history: {ids[:10].tolist()}. They are forecast from "
+            "the series that are most like them. If they are not new series, check their spelling.",
             stacklevel=2,
         )
         windows = Windows.at_end(stand_ins, h)
         return cls(ids, Forecasts(replace(state, scalers=scalers), stand_ins, windows))
 
     def pooled(self, values: np.ndarray, quantile: float) -> np.ndarray:
-        """One column of forecasts. A bound takes the stand-in that is as far out as it is."""
+        """Pool a column over the stand-ins, by the same quantile that the column forecasts."""
         by_id = values.reshape(len(self.ids), STAND_INS, -1)
         return np.quantile(by_id, quantile, axis=1).astype(values.dtype)
 
@@ -112,7 +112,10 @@ def _donors(table: Table, state: State, lookback: int) -> tuple[Table, np.ndarra
     levels = mean_by_series(recent.reshape(len(table), 1, -1))
     alive = np.isfinite(levels) & ((levels != 0) | ~(np.abs(levels) > 0).any())
     if not alive.any():
-        raise ValueError("futr_df has new ids, but no series has recent targets to go by.")
+        raise ValueError(
+            "futr_df has new ids, but no series has recent targets to forecast them from. Add "
+            "recent rows, or drop the new ids from futr_df."
+        )
     return slicing.selected(table, np.flatnonzero(alive)), levels[alive]
 
 
@@ -132,7 +135,7 @@ def _with_plans(borrowed: Table, new: Table, future: tuple[str, ...], h: int) ->
     for name in future:
         plans = new.columns[name].reshape(len(new), -1)[owner, -h:]
         if name not in new.categories:
-            # Another product's price is no change of price: move the plan into the donor's range.
+            # Shift into the donor's range, or a dearer product would look like a price rise.
             past = borrowed.columns[name]
             low, high = np.fmin.reduceat(past, starts), np.fmax.reduceat(past, starts)
             planned = mean_by_series(plans[:, None])

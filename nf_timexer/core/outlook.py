@@ -68,8 +68,9 @@ class Outlook:
             return cls(lineup, style, forecasts, None)
         if lineup.joint or not with_new_ids:
             warnings.warn(
-                f"The ids {ids[:10].tolist()} of futr_df have no history, and are left out: joint "
-                "models and explanations need one. A per-series model forecasts them.",
+                f"The ids {ids[:10].tolist()} of futr_df have no history, and are left out "
+                "because joint models and explanations need one. To forecast them, call predict "
+                "on an object with only per-series models.",
                 stacklevel=2,
             )
             return cls(lineup, style, forecasts, None)
@@ -117,7 +118,7 @@ class Outlook:
 
 
 def _warn_of_ended_series(table: Table, h: int) -> None:
-    """Of those whose whole horizon is already history for another."""
+    """Warn about series whose whole horizon is already history for another series."""
     if len(table) == 1:
         return
     ends = times_of(table)[table.indptr[1:] - 1 - h]

@@ -1,4 +1,4 @@
-"""The range of each future covariate in training, and plans that lie far outside it."""
+"""The range of each future covariate in training, and a warning for values far outside it."""
 
 import warnings
 from collections.abc import Iterable, Mapping
@@ -16,7 +16,7 @@ WIDTHS, FACTOR = 2, 10
 
 
 def extended(ranges: Ranges, table: Table, names: Iterable[str], val_size: int = 0) -> Ranges:
-    """With the values of a table's training rows."""
+    """These ranges, widened to include the values of a table's training rows."""
     result = dict(ranges)
     for name in set(names) - table.categories.keys():
         values = table.columns[name][table.observed_training_rows(val_size)]

@@ -37,7 +37,9 @@ def save(
         checks.whole(0, len(models) - 1, model_index=index)
     chosen = [m for i, m in enumerate(Lineup(models)) if model_index is None or i in model_index]
     if not chosen:
-        raise ValueError("model_index is empty, so there is nothing to save.")
+        raise ValueError(
+            "model_index is empty, so there is nothing to save. Leave it out to save all models."
+        )
     if (conformal := state.conformal) is not None:  # a column's name depends on the other models
         renamed = zip(chosen, Lineup([member.model for member in chosen]), strict=True)
         scores = {
@@ -124,7 +126,8 @@ def load(path: Any, trust_remote: bool, **keywords: Any) -> tuple[list[Model], A
     outline = _outline(folder)
     if not (listed := _models(folder, outline)):
         raise FileNotFoundError(
-            f"{path} holds no saved object, or its {directory.INDEX} is damaged."
+            f"{path} holds no saved object, or its {directory.INDEX} is damaged. Pass the folder "
+            "that was given to save."
         )
     if outline.get(SECTION, {}).get("version", 0) > VERSION:
         raise ValueError(f"{path} was saved by a later release. Upgrade nf_timexer.")

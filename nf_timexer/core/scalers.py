@@ -22,7 +22,7 @@ class Scalers:
     static: Mapping[str, Any] = field(default_factory=dict)
 
     def fitted(self, table: Table, stop: np.ndarray) -> "Scalers":
-        """Those for training on each series' rows before `stop`."""
+        """New scalers, fitted on each series' rows before `stop`."""
         static = {
             name: _fit(self.static_type, values, np.zeros(len(values), int), 1)
             for name, values in table.static.items()
@@ -72,7 +72,7 @@ class Scalers:
 def _fit(scaler_type: Any, values: np.ndarray, series: np.ndarray, count: int) -> Any:
     known = ~np.isnan(values)
     values, sizes = values[known], np.bincount(series[known], minlength=count)
-    # A series with nothing to go by takes two values that leave it much as it is.
+    # A series without values gets two dummy ones, so that its scaler changes little.
     empty = np.flatnonzero(sizes == 0)
     values = np.insert(values, sizes.cumsum()[empty].repeat(2), np.tile([1, 3], len(empty)))
     sizes[empty] = 2

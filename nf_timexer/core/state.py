@@ -18,9 +18,10 @@ from nf_timexer.frames.rows import Kinds
 
 @dataclass(frozen=True, eq=False)
 class State:
-    """
+    """What an object has learnt from its calls, apart from the models' weights.
+
     Attributes:
-        scalers: Their statistics are those of `history`.
+        scalers: The local scalers, with the statistics of `history`.
         fitted: Whether the models have trained.
         style: The names of the key columns, and the library, of the frames that they trained on.
         history: The data that calls without `df` use, in its own units.
@@ -52,7 +53,7 @@ class State:
     partitions: tuple[str, ...] = ()
 
     def blank(self) -> "State":
-        """That of models that have not trained."""
+        """The state for untrained models, with the same stored data."""
         scalers = Scalers(self.scalers.temporal_type, self.scalers.static_type)
         return State(
             scalers, style=self.style, history=self.history, spare_static=self.spare_static
@@ -61,8 +62,9 @@ class State:
     def stored(self) -> Table:
         if self.history is None:
             raise ValueError(
-                "This object holds no data: it has not been fitted, was fitted on parquet files or "
-                "Spark, or was saved with save_dataset=False. Pass df."
+                "This object stores no data, because it has not been fitted, was fitted on "
+                "parquet files or Spark, or was saved with save_dataset=False. Pass the history "
+                "as df to fit or predict."
             )
         return self.history
 

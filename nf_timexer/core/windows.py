@@ -63,7 +63,8 @@ class Windows:
                 f"{asker} has {count:,} windows of h={self.h} and val_size={val_size or 0}, which "
                 f"leaves no observed rows to {'score' if trains else 'train on'}. The longest "
                 f"series has {table.lengths.max():,} rows, and the last is at "
-                f"{last_times(table).max()}."
+                f"{last_times(table).max()}. Choose fewer windows, other cutoffs or a smaller "
+                "val_size."
             )
 
     def part(self, windows: slice) -> "Windows":

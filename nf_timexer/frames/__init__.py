@@ -1,4 +1,4 @@
-"""Checks and repairs of long frames: all that a model cannot see once the host has made tensors."""
+"""Checks and repairs of frames, made while they still have their ids, dates and labels."""
 
 from nf_timexer.frames.prepare import prepare_frame
 

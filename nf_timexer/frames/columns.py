@@ -16,7 +16,7 @@ Describe = Callable[[np.ndarray], str]
 # Such as 1,5 and $1,200.00 and (12) and 15% and 3.5 kg.
 LIKE_A_NUMBER = r"[\W_]*\d[\d\s.,'’]*(?:[eE][+-]?\d+)?(?:\s+[A-Za-z]{1,3})?[\W_]*"  # noqa: RUF001
 MINUS = "\N{MINUS SIGN}"
-# Within this many rows, changes under this share of the level are too fine for float32.
+# Within this many rows, changes under this fraction of the level are too fine for float32.
 STRETCH, FINE = 64, 1e-4
 
 

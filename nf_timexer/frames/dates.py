@@ -73,7 +73,8 @@ def _whole_numbers(column: pd.Series, step: int) -> pd.Index:
             )
         if len(odd := column[numbers % 1 != 0]):
             raise ValueError(
-                f"Time column {column.name!r} holds {odd.iloc[0]!r}. Use whole numbers or dates."
+                f"Time column {column.name!r} holds {odd.iloc[0]!r}, but freq={step} needs whole "
+                "numbers. Correct it, or use dates with a freq such as 'D'."
             )
     return pd.Index(numbers.to_numpy(np.int64, copy=True))
 

@@ -27,7 +27,10 @@ def read_step(freq: Any, polars: bool) -> Any:
             step = _polars_offset(int(spelt[1]), spelt[2]) if spelt else to_offset(freq)
     except (TypeError, ValueError) as error:
         library = "polars or pandas" if polars else "pandas"
-        raise ValueError(f"freq={freq!r} is not a {library} frequency: {error}") from None
+        raise ValueError(
+            f"freq={freq!r} is not a {library} frequency ({error}). Use one such as 'h', 'D', "
+            "'W-MON' or 'MS', or a whole number."
+        ) from None
     if step is None or getattr(step, "n", step) < 1:
         raise ValueError(f"freq must step forwards, got {freq!r}.")
     return step
@@ -113,7 +116,7 @@ def steps_from(
 
 
 def regularity(times: pd.Index, step: Any) -> float:
-    """The share of sorted times that follow one step after another, or -1 if some do not fit."""
+    """The fraction of sorted times that follow one step after another, or -1 if some do not fit."""
     steps, between = steps_from(times[:1], step, np.zeros(len(times), int), times)
     return -1.0 if between.any() else (np.diff(steps) == 1).sum() / max(len(times) - 1, 1)
 

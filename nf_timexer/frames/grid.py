@@ -87,8 +87,9 @@ def _check_distances(
 
 def refuse_duplicates(rows: Rows, repeated: np.ndarray) -> NoReturn:
     raise ValueError(
-        f"Duplicate times: {rows.describe(repeated)}. Drop or sum them, check id_col, or give the "
-        "times a time zone if the clocks changed."
+        f"Duplicate times: {rows.describe(repeated)}. A series can have only one row for each "
+        "time. Drop or sum the duplicates, check id_col, or give the times a time zone if the "
+        "clocks changed."
     )
 
 
@@ -103,4 +104,4 @@ def _better_freq(rows: Rows, row: int, freq: Any) -> str:
     fitting = fitting_freq(rows.times[rows.series == rows.series[row]].unique().sort_values())
     if fitting is None or fitting == freq:
         return "Correct freq or the times, or resample the data."
-    return f"Their series has freq={fitting!r}."
+    return f"Their series has freq={fitting!r}, so pass that instead."

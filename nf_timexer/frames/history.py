@@ -36,10 +36,13 @@ class Reader:
         if self.keys.target in self.future:
             raise ValueError(
                 f"futr_exog_list has the target {self.keys.target!r}, which would show the model "
-                "its answer. Take it out."
+                "the values that it must forecast. Remove it from the list."
             )
         for name in set(self.keys[:2]) & set(self.temporal):
-            raise ValueError(f"{name!r} names the rows. To use it as a covariate, copy the column.")
+            raise ValueError(
+                f"{name!r} is the id or time column, so it cannot be a covariate too. Copy it to "
+                "a column with another name, and list that."
+            )
 
     @property
     def temporal(self) -> tuple[str, ...]:
@@ -128,11 +131,15 @@ class Reader:
         """The table, followed by the rows of `val_df`."""
         rows, unknown = merging.of_known_series(table, self.observations(table, val_df, "val_df"))
         if len(unknown):
-            raise ValueError(f"val_df has ids that df lacks: {unknown[:10].tolist()}.")
+            raise ValueError(
+                f"val_df has ids that df lacks: {unknown[:10].tolist()}. Drop their rows, or add "
+                "their history to df."
+            )
         steps = merging.steps_ahead(table, rows, self.freq)
         if len(early := np.flatnonzero(steps < 1)):
             raise ValueError(
-                f"val_df must come after the rows that train, but it has {rows.describe(early)}."
+                f"val_df must come after the training rows, but it has {rows.describe(early)}. "
+                "Drop those rows from val_df, or end df earlier."
             )
         merging.check_far_rows(table, rows, steps, self.freq)
         return self.aligned(merging.continued(table, rows, steps))
@@ -182,7 +189,7 @@ def future_rows(table: Table, chosen: np.ndarray) -> Rows:
 
 
 def _report_absent(table: Table, absent: np.ndarray, reaches_end: np.ndarray) -> None:
-    """A plan may skip days as the history does. One that stops short was made for other dates."""
+    """Warn if `futr_df` skips steps. Refuse it if it stops short, as it is for other dates."""
     rows = future_rows(table, absent if reaches_end.all() else absent & ~reaches_end[:, None])
     lacks = f"futr_df has no row for {rows.describe(np.arange(len(rows)))}."
     if not reaches_end.all():
@@ -192,10 +199,10 @@ def _report_absent(table: Table, absent: np.ndarray, reaches_end: np.ndarray) ->
             f"{lacks} get_missing_future lists the absent rows. Add them, with NaN for what is "
             "not known."
         )
-    warnings.warn(f"{lacks} Their covariates count as missing.", stacklevel=2)
+    warnings.warn(f"{lacks} The covariates of those rows count as missing.", stacklevel=2)
 
 
 def own(table: Table) -> Table:
-    """With columns of its own, each as narrow as its values allow."""
+    """A copy that shares no memory with the user's frame, in float32 where that is enough."""
     columns = {name: narrowed(values, table.indptr) for name, values in table.columns.items()}
     return replace(table, columns=columns)

@@ -69,7 +69,7 @@ def read_cells(
     )
     rows = len(next(iter(cells.values()), frame))
     if not rows:
-        raise ValueError(f"{name} has no rows.")
+        raise ValueError(f"{name} has no rows. Check how it was read or filtered.")
     if lacks_id:
         cells[Keys().id] = pd.Series(lone, name=Keys().id).repeat(rows)
     # What pandas makes of a separator at the end of each line.

@@ -38,7 +38,9 @@ def as_published(table: Table, rows: pd.DataFrame, releases: Any, delays: dict[s
         release = pd.DataFrame({n: x.array for n, x in cells.items()} | {time_col: stamps})
         for name in release.columns.difference(rows.columns, sort=False):
             if name in table.columns or name in sources:
-                raise ValueError(f"{name!r} is in releases and in another frame. Keep one.")
+                raise ValueError(
+                    f"Column {name!r} is in releases and in another frame. Keep it in only one."
+                )
             if name not in delays:
                 raise ValueError(
                     f"Say how long after its time stamp {name!r} is published, as in "
@@ -46,7 +48,10 @@ def as_published(table: Table, rows: pd.DataFrame, releases: Any, delays: dict[s
                 )
             sources[name] = release
     for name in delays.keys() - sources.keys():
-        raise ValueError(f"delays has {name!r}, which is not a covariate of df or releases.")
+        raise ValueError(
+            f"delays has {name!r}, which is not a covariate of df or releases. Correct the name, "
+            "or remove it."
+        )
     return {
         name: _latest_published(rows, source, name, delays[name], id_col, time_col)
         for name, source in sources.items()
@@ -66,7 +71,9 @@ def _latest_published(
         )
     if keys and not release[id_col].isin(rows[id_col]).any():
         raise ValueError(
-            f"The ids of {name!r}, such as {release[id_col].head(3).tolist()}, match none in df."
+            f"The ids of {name!r} in releases, such as {release[id_col].head(3).tolist()}, match "
+            "none in df. Use the same ids, or drop the id column if the values hold for all "
+            "series."
         )
     stamps, wanted = release[time_col], rows[time_col]
     if stamps.dtype.kind != wanted.dtype.kind or hasattr(stamps.dtype, "tz") != hasattr(
@@ -78,7 +85,10 @@ def _latest_published(
         )
     published = _delayed(stamps, delay, name)
     if (published < stamps).any():
-        raise ValueError(f"delays[{name!r}]={delay!r} is negative, which would look ahead.")
+        raise ValueError(
+            f"delays[{name!r}]={delay!r} is negative, which would look ahead to values that are "
+            "not yet published. Use a delay of 0 or more."
+        )
     release = release.assign(**{time_col: published.astype(wanted.dtype)}).astype(
         dict(rows.dtypes[keys])
     )

@@ -102,7 +102,8 @@ class Rows:
             values[WEIGHT] = _hidden(given[WEIGHT], np.isnan(values[target]))
             if len(bad := np.flatnonzero(~(given[WEIGHT] >= 0) & ~np.isnan(values[target]))):
                 raise ValueError(
-                    f"{WEIGHT} is missing or negative for {self.describe(bad)}. Correct it."
+                    f"{WEIGHT} is missing or negative for {self.describe(bad)}. Give every "
+                    "observed row a weight of 0 or more."
                 )
         labels = {name: labels for name, labels in self.categories.items() if name in values}
         rows = replace(self, columns=values, categories=labels, independent=frozenset(independent))
@@ -113,7 +114,7 @@ class Rows:
 def flag_of(
     name: str, values: Mapping[str, np.ndarray], categories: Mapping[str, Any]
 ) -> np.ndarray | None:
-    """The column that marks a covariate's gaps. With other values than 0 and 1 it is the user's."""
+    """The column `x_missing` that marks a covariate's gaps, if it holds only 0 and 1."""
     flag = values.get(f"{name}{MISSING_SUFFIX}")
     if flag is None or f"{name}{MISSING_SUFFIX}" in categories:
         return None

@@ -94,5 +94,6 @@ def _refuse_absent(name: str, static_df: Any, id_col: str) -> None:
     if static_df is not None:
         read_cells(static_df, "static_df", [id_col], {name: "stat_exog_list"})
     raise ValueError(
-        f"stat_exog_list has {name!r}, but static_df was not passed and df has no such column."
+        f"stat_exog_list has {name!r}, but static_df was not passed and df has no such column. "
+        "Add the column to df, or pass it in static_df."
     )

@@ -53,7 +53,7 @@ def _check_years(rows: Rows, times: pd.DatetimeIndex) -> None:
 
 
 def _belongs_in_a_hole(rows: Rows, stray: int) -> bool:
-    """Whether, in another year, the row would fill the only short gap of its series nearby."""
+    """Whether the row would exactly fill a one-row gap of its series in another year."""
     own = rows.times[rows.series == rows.series[stray]].sort_values()
     time, usual = rows.times[stray], (own[1:] - own[:-1]).median()
     for year in set(own.year) - {time.year}:

@@ -1,8 +1,8 @@
-"""Parameters, means and quantiles of the host's distribution losses.
+"""Parameters, means and quantiles of NeuralForecast's distribution losses.
 
-The host's own scaling of parameters has floors (a Normal's deviation of 0.2 windows, a count's
-mean at the window's level, a Tweedie's at 1), and its sampled quantiles depend on the rest of the
-batch. Its likelihoods are used as they are.
+NeuralForecast's own scaling of parameters has floors (0.2 of the window's scale for a Normal's
+deviation, the window's level for a count's mean, and 1 for a Tweedie's), and its sampled quantiles
+depend on the rest of the batch. So both are replaced here. Its likelihoods are used as they are.
 """
 
 from collections.abc import Sequence
@@ -15,8 +15,8 @@ from scipy import stats
 from torch import Tensor
 from torch.nn import functional as F
 
-# The host's losses share no base class that declares what they offer.
-HostLoss = Any
+# NeuralForecast's losses share no base class that declares what they offer.
+AnyLoss = Any
 Parameters = tuple[Any, ...]
 
 
@@ -28,7 +28,7 @@ class Family:
     # Whether it is a location and a spread, so that another forecast can move it.
     shifts = False
 
-    def __init__(self, loss: HostLoss) -> None:
+    def __init__(self, loss: AnyLoss) -> None:
         self.loss = loss
 
     def check_targets(self, target: np.ndarray, name: str) -> None:
@@ -36,8 +36,8 @@ class Family:
         if self.counts and (negative := target[target < 0]).size:
             raise ValueError(
                 f"A {type(self).__name__} loss cannot fit {name!r}, which has {negative.size} "
-                f"negative values, such as {negative[0]:g}. Use another loss, and no "
-                "local_scaler_type."
+                f"negative values, such as {negative[0]:g}. Use another loss, or leave out "
+                "local_scaler_type if scaling made them negative."
             )
 
     def parameters(self, raw: Parameters, loc: Tensor, scale: Tensor) -> Parameters:
@@ -147,7 +147,10 @@ class Bernoulli(Tabulated):
 
     def check_targets(self, target: np.ndarray, name: str) -> None:
         if (other := target[np.abs(target * (target - 1)) > 0]).size:
-            raise ValueError(f"A Bernoulli loss needs 0 or 1 in {name!r}, got {other[0]:g}.")
+            raise ValueError(
+                f"A Bernoulli loss needs 0 or 1 in {name!r}, but it holds {other[0]:g}. Convert "
+                "the target, or use another loss."
+            )
 
     def parameters(self, raw: Parameters, loc: Tensor, scale: Tensor) -> Parameters:
         return ((raw[0] + loc.logit(eps=0.02)).sigmoid(),)
@@ -251,6 +254,6 @@ FAMILIES: dict[str, type[Family]] = {
 }
 
 
-def family_of(loss: HostLoss) -> Family:
+def family_of(loss: AnyLoss) -> Family:
     name = loss.distribution if type(loss) is losses.DistributionLoss else type(loss).__name__
     return FAMILIES.get(name, Family)(loss)

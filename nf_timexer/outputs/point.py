@@ -1,4 +1,4 @@
-"""The readout of a point loss, which the others build on.
+"""The readout of a point loss. A readout turns network outputs into forecasts and a loss.
 
 NeuralForecast's losses always see one series a window here, `(B N) h 1`. With one series the orders
 in which they expect their outputs coincide, so joint models cannot mix up series and quantiles.
@@ -11,7 +11,7 @@ from neuralforecast.losses import pytorch as losses
 from torch import Tensor
 
 from nf_timexer.data.batch import Batch
-from nf_timexer.outputs.distributions import HostLoss
+from nf_timexer.outputs.distributions import AnyLoss
 
 MULTI_QUANTILE = (losses.MQLoss, losses.HuberMQLoss)
 AIM_AT_MEAN = (losses.MSE, losses.RMSE, losses.FreDF)
@@ -34,7 +34,7 @@ def unscaled(values: Tensor, batch: Batch) -> Tensor:
     return torch.addcmul(loc.unsqueeze(-1), scale.unsqueeze(-1), values)
 
 
-def point_score(loss: HostLoss, forecast: Tensor, batch: Batch) -> Tensor:
+def point_score(loss: AnyLoss, forecast: Tensor, batch: Batch) -> Tensor:
     """Score a `B N h Q` forecast, given in `batch.unit`, with a point or quantile loss."""
     forecast, actual, weight = (
         forecast.flatten(0, 1),
@@ -42,7 +42,7 @@ def point_score(loss: HostLoss, forecast: Tensor, batch: Batch) -> Tensor:
         fold(batch.weight),
     )
     if isinstance(loss, losses.TukeyLoss):
-        # The host's version falls as the error grows towards c, so it rewards being wrong.
+        # NeuralForecast's version falls as the error grows towards c, so it rewards being wrong.
         closeness = (1 - ((actual - forecast) / loss.c) ** 2).clamp(min=0)
         return losses.weighted_average(loss.c**2 / 6 * (1 - closeness**3), weight)
     if isinstance(loss, losses.FreDF):
@@ -60,7 +60,7 @@ class PointReadout:
 
     widens = gives_quantiles = False
 
-    def __init__(self, loss: HostLoss, widening: float) -> None:
+    def __init__(self, loss: AnyLoss, widening: float) -> None:
         self.loss, self.widening = loss, widening
         self.outputs: int = loss.outputsize_multiplier
 
@@ -101,7 +101,7 @@ class PointReadout:
     def training_loss(self, output: Tensor, batch: Batch) -> Tensor:
         return point_score(self.loss, self.forecast(output, batch), batch)
 
-    def validation_loss(self, output: Tensor, batch: Batch, valid_loss: HostLoss) -> Tensor:
+    def validation_loss(self, output: Tensor, batch: Batch, valid_loss: AnyLoss) -> Tensor:
         return point_score(valid_loss, self.forecast(output, batch), batch)
 
     def quantiles(self, output: Tensor, batch: Batch) -> tuple[list[float], Tensor]:

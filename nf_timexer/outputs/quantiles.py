@@ -12,7 +12,7 @@ from torch.nn import functional as F
 
 from nf_timexer.data.batch import Batch
 from nf_timexer.data.normalisation import softened, standardise, unsoftened
-from nf_timexer.outputs.distributions import HostLoss
+from nf_timexer.outputs.distributions import AnyLoss
 from nf_timexer.outputs.point import (
     PointReadout,
     point_score,
@@ -49,7 +49,7 @@ class QuantileReadout(PointReadout):
 
     widens = True
 
-    def __init__(self, loss: HostLoss, widening: float) -> None:
+    def __init__(self, loss: AnyLoss, widening: float) -> None:
         super().__init__(loss, widening)
         self.gives_quantiles = self.outputs > 1
 
@@ -76,7 +76,7 @@ class QuantileReadout(PointReadout):
     def quantiles(self, output: Tensor, batch: Batch) -> tuple[list[float], Tensor]:
         return self.levels, self.forecast(output, batch)
 
-    def validation_loss(self, output: Tensor, batch: Batch, valid_loss: HostLoss) -> Tensor:
+    def validation_loss(self, output: Tensor, batch: Batch, valid_loss: AnyLoss) -> Tensor:
         forecast = uncrossed(self.forecast(output, batch), valid_loss.quantiles.tolist())
         return point_score(valid_loss, forecast, batch)
 
@@ -90,7 +90,7 @@ class ImplicitReadout(PointReadout):
 
     widens = gives_quantiles = True
 
-    def __init__(self, loss: HostLoss, widening: float) -> None:
+    def __init__(self, loss: AnyLoss, widening: float) -> None:
         super().__init__(loss, widening)
         self.outputs = 2
 
@@ -110,7 +110,7 @@ class ImplicitReadout(PointReadout):
         levels = [0.5, *(quantiles or [])]
         return unscaled(uncrossed(self._at(output, output.new_tensor(levels)), levels), batch)
 
-    def _score(self, loss: HostLoss, output: Tensor, batch: Batch, levels: Tensor) -> Tensor:
+    def _score(self, loss: AnyLoss, output: Tensor, batch: Batch, levels: Tensor) -> Tensor:
         at_levels = copy(loss)
         at_levels.q = levels.flatten(0, 1)
         return point_score(at_levels, unscaled(self._at(output, levels), batch), batch)
@@ -121,7 +121,7 @@ class ImplicitReadout(PointReadout):
         levels = beta.sample((*output.shape[:3], 1)).to(output.device)
         return self._score(self.loss, output, batch, levels)
 
-    def validation_loss(self, output: Tensor, batch: Batch, valid_loss: HostLoss) -> Tensor:
+    def validation_loss(self, output: Tensor, batch: Batch, valid_loss: AnyLoss) -> Tensor:
         levels = output.new_tensor([0.1, 0.3, 0.5, 0.7, 0.9]).view(-1, 1, 1, 1, 1)
         return torch.stack([self._score(valid_loss, output, batch, x) for x in levels]).mean()
 
@@ -138,7 +138,7 @@ class DefaultLoss(nn.Module):
 
 
 class DefaultReadout(PointReadout):
-    """A median, and a logistic spread on each side of it, in softened units."""
+    """A median and a logistic spread on each side, on a scale that compresses spikes."""
 
     widens = gives_quantiles = True
 

@@ -7,7 +7,7 @@ from neuralforecast.losses import pytorch as losses
 from torch import Tensor
 
 from nf_timexer.data.batch import Batch
-from nf_timexer.outputs.distributions import Family, HostLoss, family_of
+from nf_timexer.outputs.distributions import AnyLoss, Family, family_of
 from nf_timexer.outputs.point import (
     CALIBRATED_LEVELS,
     MULTI_QUANTILE,
@@ -30,7 +30,7 @@ class DistributionReadout(PointReadout):
 
     gives_quantiles = True
 
-    def __init__(self, loss: HostLoss, widening: float) -> None:
+    def __init__(self, loss: AnyLoss, widening: float) -> None:
         super().__init__(loss, widening)
         self.family: Family = family_of(loss)
         self.widens = self.family.widens
@@ -78,7 +78,7 @@ class DistributionReadout(PointReadout):
             y=fold(batch.actual / batch.unit), distr_args=parameters, mask=fold(batch.weight)
         )
 
-    def validation_loss(self, output: Tensor, batch: Batch, valid_loss: HostLoss) -> Tensor:
+    def validation_loss(self, output: Tensor, batch: Batch, valid_loss: AnyLoss) -> Tensor:
         if valid_loss.is_distribution_output:
             return self.training_loss(output, batch)
         if isinstance(valid_loss, (*MULTI_QUANTILE, losses.sCRPS)):
@@ -95,7 +95,7 @@ class DistributionReadout(PointReadout):
         return CALIBRATED_LEVELS, forecast[..., 1 : 1 + len(CALIBRATED_LEVELS)]
 
 
-def readout_for(loss: HostLoss, widening: float = 0.0) -> PointReadout:
+def readout_for(loss: AnyLoss, widening: float = 0.0) -> PointReadout:
     """`widening` is added to a forecast's standard deviation, in those of its window."""
     if loss.is_distribution_output:
         return DistributionReadout(loss, widening)

@@ -1,8 +1,9 @@
-"""Widens intervals to the errors that a model makes on rows it has not trained on.
+"""Widens intervals to match the errors that a model makes on held-out rows.
 
-On little data a network learns its training rows by heart, and its intervals shrink to match. So
-some rows are held out at first and the errors there are noted. Those change little with further
-training, which lets those rows train too, and the final intervals be widened to fit.
+On little data a network overfits, and its intervals shrink to its training errors. So some rows are
+held out for the first steps, and the errors on them are recorded. Such errors change little with
+further training, so those rows can then train too, and the final intervals are widened to fit the
+recorded errors.
 """
 
 from collections.abc import Callable, Iterable
@@ -20,13 +21,13 @@ from nf_timexer.outputs.readouts import readout_for
 
 # In standard deviations of a window.
 WIDENINGS = [0.0, *np.geomspace(0.005, 5, 90)]
-# On ample data, errors do fall a little after they are noted. That explains a widening under both
-# of these: in the same unit, and as a share of the width.
+# On ample data, errors do fall a little after they are recorded. So a widening is dropped if it is
+# under both of these: in the same unit, and as a fraction of the width.
 SLIGHT, SLIGHT_SHARE = 0.05, 0.3
 
 
 class Intervals(NamedTuple):
-    """Forecasts of the holdout, each in its series' standard deviations."""
+    """Forecasts of the held-out rows, each in its series' standard deviations."""
 
     levels: Tensor  # Q
     errors: Tensor  # rows 1, of the middle quantile
@@ -53,16 +54,16 @@ class Calibration:
     ) -> None:
         self.predictor, self.batches, self.little_data = predictor, batches, little_data
         self.errors: Tensor | None = None
-        # If an earlier fit learnt these rows by heart, only its width tells of the real errors.
+        # An earlier fit has trained on the held-out rows, so its width is kept as a lower bound.
         widening = float(predictor.widening)
         self.least_width = self._forecast().width(widening) if widening else 0.0
 
     def note_errors(self) -> None:
-        """Call this before the holdout trains."""
+        """Call this before training reaches the held-out rows."""
         self.errors = self._forecast().errors
 
     def widening(self) -> float:
-        """What best fits the present intervals to the noted errors."""
+        """The widening that best fits the present intervals to the recorded errors."""
         intervals = self._forecast()
         if self.errors is not None:  # or else the fit stopped early, and the holdout is still new
             intervals = intervals._replace(errors=self.errors)

@@ -24,7 +24,7 @@ STEPS_A_TABLE = 50
 
 
 class Loader:
-    """So many of the batches that `start` gives."""
+    """The first `length` batches of the iterator that `start` returns."""
 
     def __init__(self, start: Callable[[], Iterator[Any]], length: int) -> None:
         self.start, self.length = start, length
@@ -39,7 +39,7 @@ class Loader:
 class Feed(pl.LightningDataModule):
     """Draws windows from all rows of all series, with one table in memory at a time.
 
-    An epoch is `val_check_steps` steps. If `partitioned`, each rank has tables of its own.
+    Lightning's epoch is `val_check_steps` steps. If `partitioned`, each rank has tables of its own.
     """
 
     trainer: pl.Trainer
@@ -80,10 +80,10 @@ class Feed(pl.LightningDataModule):
             self._validation_batches += len(self._validation_cutoffs(training_set.panel))
         if not any(self._window_counts):
             raise ValueError(
-                "No window can train the model: one needs an observed target on each side of its "
-                f"cutoff, outside the last {self.rules.held_out} rows (val_size + test_size). Hold "
-                "out fewer rows, or check available_mask, start_padding_enabled and "
-                "training_data_availability_threshold."
+                "No window can train the model. A window needs an observed target on each side of "
+                f"its cutoff, before the last {self.rules.held_out} rows, which are held out "
+                "(val_size + test_size). Hold out fewer rows, or check available_mask, "
+                "start_padding_enabled and training_data_availability_threshold."
             )
         rng = np.random.default_rng([self.seed, self.trainer.global_rank])
         steps = self.schedule.holdout_steps

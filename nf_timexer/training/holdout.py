@@ -1,4 +1,4 @@
-"""The callback that acts on the rows which a fit leaves out at first."""
+"""The callback that calibrates intervals on rows held out for the first steps of a fit."""
 
 from collections.abc import Callable, Iterator
 from typing import Any
@@ -13,7 +13,7 @@ from nf_timexer.training.feed import Feed
 
 
 class Holdout(pl.Callback):
-    """Notes the errors on those rows while they are still new, and calibrates at the end."""
+    """Records the errors on those rows before they train, and sets the widening at the end."""
 
     def __init__(self, predictor: Predictor, feed: Feed, use_average: Callable[[], None]) -> None:
         self.predictor, self.feed, self.use_average = predictor, feed, use_average

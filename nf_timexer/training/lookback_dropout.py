@@ -1,7 +1,8 @@
 """Look-back dropout: hides the older part of some training windows.
 
-A window that comes round many times is learnt by heart. Cut at a new place each time, and scaled by
-what is left, it never looks the same twice, and the network leans on old steps only where they pay.
+Over many epochs a network memorises its windows. A window that is cut at a new place each time, and
+scaled by what is left, never looks the same twice, so the network uses old steps only where they
+help.
 """
 
 import torch

@@ -13,7 +13,7 @@ from nf_timexer.data.scaling import Scaler
 from nf_timexer.data.summary import Split
 from nf_timexer.data.table import Cutoffs
 from nf_timexer.inference.predictor import Predictor
-from nf_timexer.outputs.distributions import HostLoss
+from nf_timexer.outputs.distributions import AnyLoss
 from nf_timexer.training.objectives import Objective
 
 FORECASTING_PARTS = {"head", "summary", "across_series"}
@@ -92,14 +92,14 @@ class MaskedPatches(Objective):
         errors, weight = rebuilt - network.grid.cut(batch.actual), network.grid.cut(batch.weight)
         return (errors**2 * weight).sum() / weight.sum().clamp(min=1)
 
-    def validation_loss(self, predictor: Predictor, batch: Batch, valid_loss: HostLoss) -> Tensor:
+    def validation_loss(self, predictor: Predictor, batch: Batch, valid_loss: AnyLoss) -> Tensor:
         return self.training_loss(predictor, batch)
 
 
 def hide_patches(
     observed: Tensor, length: int, ratio: float, generator: torch.Generator | None = None
 ) -> Tensor:
-    """Which observed points to hide: a share of the disjoint patches that hold any, never all.
+    """Which observed points to hide: a fraction of the disjoint patches with any, never all.
 
     Patches are stretches of time that end at the cutoff. An encoder with overlapping patches sees
     the same gap in each patch that touches it.

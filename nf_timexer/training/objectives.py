@@ -10,7 +10,7 @@ from nf_timexer.data.scaling import Scaler
 from nf_timexer.data.summary import Split
 from nf_timexer.data.table import Cutoffs
 from nf_timexer.inference.predictor import Predictor
-from nf_timexer.outputs.distributions import HostLoss
+from nf_timexer.outputs.distributions import AnyLoss
 from nf_timexer.outputs.readouts import readout_for
 from nf_timexer.training.lookback_dropout import shorten
 
@@ -36,5 +36,5 @@ class Objective(nn.Module):
     def training_loss(self, predictor: Predictor, batch: Batch) -> Tensor:
         return readout_for(predictor.loss).training_loss(predictor(batch), batch)
 
-    def validation_loss(self, predictor: Predictor, batch: Batch, valid_loss: HostLoss) -> Tensor:
+    def validation_loss(self, predictor: Predictor, batch: Batch, valid_loss: AnyLoss) -> Tensor:
         return readout_for(predictor.loss).validation_loss(predictor(batch), batch, valid_loss)

@@ -13,7 +13,7 @@ from nf_timexer.config.settings import Training
 WEIGHT_DECAY = 0.05
 BETAS = (0.9, 0.98)
 FUSED_ON = ("cpu", "cuda", "mps")
-# The rate rises over this share of the steps, then falls in a line to a share of its peak.
+# The rate rises over this fraction of the steps, then falls linearly to a fraction of its peak.
 # Averaging the weights does the rest of what a decay to zero would.
 WARM_UP, FINAL_RATE = 0.05, 0.3
 

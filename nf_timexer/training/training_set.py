@@ -19,7 +19,7 @@ BLOCKS, EVERY, HOLDOUT_WINDOWS = 10, 5, 2048
 
 
 class TrainingSet:
-    """The holdout is the rows that a fit leaves out at first, to learn how it errs on new rows."""
+    """The holdout is the rows held out for a fit's first steps, to calibrate its intervals."""
 
     def __init__(
         self, panel: Panel, rules: windows.WindowRules, scaler: Scaler, objective: Objective
@@ -54,7 +54,7 @@ class TrainingSet:
         return windows.locate(self.panel, drawn[useful][:wanted])
 
     def holdout_batch(self, cutoffs: Cutoffs) -> Batch:
-        """Only the holdout counts in it."""
+        """A batch in which only the held-out rows have weight."""
         batch = self._batch(cutoffs)
         batch.weight.mul_(self._in_holdout(cutoffs))
         return batch

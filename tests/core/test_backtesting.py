@@ -132,3 +132,8 @@ def test_conformal_scores_of_a_second_fit_come_from_unseen_rows():
 def test_an_impossible_backtest_is_named(arguments, message):
     with pytest.raises(ValueError, match=message):
         fresh(PER_SERIES.tiny(), **arguments)
+
+
+def test_a_lone_cutoff_is_shown_as_a_list_of_times():
+    with pytest.raises(TypeError, match=r"list of times.*Write \['2021-02-01'\]"):
+        fresh(PER_SERIES.tiny(), n_windows=1, cutoffs="2021-02-01")
