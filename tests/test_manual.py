@@ -1,17 +1,19 @@
-"""The README, the docs, the notebooks and the demo run, with every fit cut to a few steps."""
+"""The README, the manual and the demo run, with every fit cut to a few steps.
+
+Links, and the arguments in the API reference, are checked by the site's build: `scripts/docs`.
+"""
 
 import re
+import shutil
 from pathlib import Path
 
-import nbformat
-import pandas as pd
 import pytest
 
-from nf_timexer import datasets
-from tests.helpers import noise, run_python
+import nf_timexer
+from tests.helpers import run_python
 
 ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted(ROOT.glob("docs/*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted(ROOT.glob("docs/**/*.md"))]
 FEW_STEPS = """
 import functools, pytorch_lightning, nf_timexer.config.defaults
 nf_timexer.config.defaults.max_steps = lambda *_: 2
@@ -22,72 +24,43 @@ def shortened(init):
     return short
 pytorch_lightning.Trainer.__init__ = shortened(pytorch_lightning.Trainer.__init__)
 """
-IN_IPYTHON = """
-from IPython import InteractiveShell
-from IPython.display import display
-from IPython.utils.capture import capture_output
-shell = InteractiveShell.instance()
-shell.enable_gui = lambda *_: None
-shell.display_formatter.active_types = shell.display_formatter.format_types
-with capture_output() as shown:
-    for cell in ["%matplotlib inline", *CELLS]:
-        ran = shell.run_cell(cell)
-        ran.raise_error()
-        display(ran.result)
-print("image/png:", any("image/png" in output.data for output in shown.outputs))
+# Each new interpreter takes seconds to import torch, so these scripts train without starting any.
+# test_ddp.py and test_files_and_spark.py start them as the scripts really would.
+ON_SPARK = """
+import os
+from pyspark.ml.torch.distributor import TorchDistributor
+os.environ.update(PYSPARK_PYTHON=sys.executable, RANK="0")
+os.environ["JAVA_TOOL_OPTIONS"] = (  # a short run never repays Java's optimising compiler
+    "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC -Dspark.ui.enabled=false"
+    " -Dspark.sql.codegen.wholeStage=false"
+)
+TorchDistributor.run = lambda _, train, *arguments: train(*arguments)
 """
+FORKED_DDP = 'strategy="ddp"', 'strategy="ddp_fork"'
 
 
 def programs():
-    """A page's blocks run as one program, except where DDP would start the others again."""
+    """A page's blocks run as one program. A block with a title is a script of its own."""
     for page in PAGES:
-        code = "".join(re.findall(r"```python\n(.*?)```", page.read_text(), re.DOTALL))
-        parts = (
-            re.split(r"(?m)^(?=from neuralforecast import)", code)
-            if page.stem == "scaling"
-            else [code]
-        )
-        yield from (pytest.param(part, id=page.stem) for part in parts if part)
+        blocks = re.findall(r'```python(?: title="(.*?)")?\n(.*?)```', page.read_text(), re.DOTALL)
+        if cells := "".join(code for title, code in blocks if not title):
+            yield pytest.param(cells, id=f"{page.relative_to(ROOT).with_suffix('')}")
+        yield from (pytest.param(code, id=title) for title, code in blocks if title)
 
 
 @pytest.mark.parametrize("code", list(programs()))
 def test_the_code_in_the_docs_runs(code, tmp_path):
-    sales = datasets.load_bikes(raw=True).rename(columns={"y": "rentals", "ds": "time"})
-    sales.assign(station="a").to_csv(tmp_path / "rentals.csv", index=False)
-    spark_workers = "import os; os.environ['PYSPARK_PYTHON'] = sys.executable\n"
-    # One write: under DDP, the processes' `print` calls can interleave text and line ends.
-    marker = r"sys.stdout.write('ran\n')"
-    # Spark's workers build trainers of their own.
-    code = (
-        code.replace("TimeXer(h=24)", "TimeXer(h=24, max_steps=2)") if "pyspark" in code else code
-    )
-    program = f"{spark_workers}{FEW_STEPS}{code}{marker}"
-    assert run_python(program, tmp_path, forked="ddp" not in code).endswith("ran\n")
+    if "pyspark" in code:
+        if not shutil.which("java"):
+            pytest.skip("Spark needs Java")
+        code = ON_SPARK + code
+    program = f"{FEW_STEPS}{code.replace(*FORKED_DDP)}print('ran')"
+    assert run_python(program, tmp_path).endswith("ran\n")
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)
-def test_links_lead_somewhere(page):
-    for target, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
-        path = page.parent / target if target else page
-        assert path.exists()
-        if anchor:
-            headings = re.findall(r"(?m)^#+ (.*)", path.read_text())
-            assert anchor in [re.sub(r"[^\w -]", "", h.lower()).replace(" ", "-") for h in headings]
-
-
-@pytest.mark.parametrize("path", sorted(ROOT.glob("notebooks/*.ipynb")), ids=lambda path: path.stem)
-def test_a_notebook_runs(path, tmp_path):
-    ett = ["HUFL", "HULL", "MUFL", "MULL", "LUFL", "LULL", "OT"]
-    for name, columns in [("NP", ["load", "wind", "OT"]), ("ETTh1", ett), ("ETTh2", ett)]:
-        dates = pd.date_range("2016", periods=2000, freq="h", name="date")
-        pd.DataFrame(noise(2000, len(columns)), dates, columns).to_csv(tmp_path / f"{name}.csv")
-    notebook = nbformat.read(path, 4)
-    code = [cell for cell in notebook.cells if cell.cell_type == "code"]
-    assert all(cell.execution_count for cell in code), "commit notebooks with their outputs"
-    assert code[0].metadata["tags"] == ["parameters"]
-    code[0].source += f"\nDATA, TRIALS = '.', 2\n{FEW_STEPS}"
-    cells = f"CELLS = {[cell.source for cell in code]!r}"
-    assert run_python(cells + IN_IPYTHON, tmp_path).endswith("image/png: True\n")
+def test_every_public_name_is_in_the_api_reference():
+    pages = "".join(page.read_text() for page in ROOT.glob("docs/api/*.md"))
+    assert set(re.findall(r"(?m)^::: nf_timexer\.(\w+)$", pages)) == set(nf_timexer.__all__)
 
 
 def test_the_demo_prints_its_table_and_saves_its_plot(tmp_path):
