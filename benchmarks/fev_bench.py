@@ -11,7 +11,7 @@ from benchmarks.harness import Table, grid
 
 # The tasks' definitions, which name their data sets in autogluon/fev_datasets.
 PUBLIC = "https://raw.githubusercontent.com/autogluon/fev/1bc95fd/benchmarks/fev_bench/tasks.yaml"
-MODELS = ["TimeXer", "PatchTSTx", "Gateformer", "LightGBM"]
+MODELS = ["TimeXer", "PatchTSTx", "Gateformer", "AutoTimeXer", "LightGBM"]
 # A fresh model is fitted whenever the history has grown by this factor.
 GROWTH = 1.5
 

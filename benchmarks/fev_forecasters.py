@@ -27,15 +27,13 @@ class Ours:
 
     def fit(self, frames):
         task = self.task
-        joint = (
-            {"n_series": frames.past["unique_id"].nunique()} if self.name == "Gateformer" else {}
-        )
+        backend = {"backend": "optuna"} if self.name.startswith("Auto") else {}
         model = getattr(nf_timexer, self.name)(
             h=task.horizon,
             futr_exog_list=task.known_dynamic_columns,
             hist_exog_list=task.past_dynamic_columns,
             stat_exog_list=task.static_columns,
-            **joint,
+            **backend,
             **QUIET,
         )
         self.nf = NeuralForecast([model], freq=task.freq)

@@ -62,19 +62,25 @@ def published(_, model, lookback, field):
     return backtest(task, model, input_size=input_size, start_padding_enabled=True)
 
 
-def alone(_, model, field):
-    """Fifteen series with 100 training rows or more, each cut to 120 and fitted by itself."""
+def short_series(field, count):
+    """A task for each of some series with 100 training rows or more, cut to the last 120."""
     task = panel(field)
-    end, h = task.train + task.validation, task.arguments["h"]
+    end = task.train + task.validation
     lengths = task.until(end).groupby("unique_id").size()
+    for name in np.random.default_rng(0).choice(lengths.index[lengths >= 100], 15, False)[:count]:
+        yield replace(
+            task, df=task.df[(task.df["unique_id"] == name) & (task.df["ds"] >= end - 120)]
+        )
+
+
+def alone(_, model, field):
     scores = []
-    for name in np.random.default_rng(0).choice(lengths.index[lengths >= 100], 15, replace=False):
-        df = task.df[(task.df["unique_id"] == name) & (task.df["ds"] >= end - 120)]
+    for task in short_series(field, 15):
         if model == "last season":
-            y = df["y"].to_numpy()
+            y, h = task.df["y"].to_numpy(), task.arguments["h"]
             scores.append({"mae": np.abs(y[-h:] - np.resize(y[-h - 12 : -h], h)).mean()})
         else:
-            scores.append(backtest(replace(task, df=df), model))
+            scores.append(backtest(task, model))
     return pd.DataFrame(scores).mean().to_dict()
 
 

@@ -1,59 +1,50 @@
-"""Search at equal wall time."""
+"""A search of ten trials against the same model's defaults, side by side."""
 
-import ray
-from neuralforecast import auto as builtin
+import numpy as np
 
-from benchmarks import tasks
+import nf_timexer
+from benchmarks import fev_bench, published
 from benchmarks.harness import QUIET, Table, grid
-from nf_timexer import AutoTimeXer, TimeXer
 
-SECONDS = 60
+FEV_TASKS = ["rohlik_orders_1D", "rohlik_orders_1W", "fred_md_2025/cee"]
+SHORT_SERIES = ["M3 monthly", "Tourism monthly"]
 
 
-def search(data, name, model):
-    task = tasks.bikes(data) if name == "bikes" else tasks.epf(data, name)
-    columns = {key: value for key, value in task.arguments.items() if key.endswith("_list")}
-    budget = {"h": 24, "num_samples": -1, "time_budget": SECONDS}
-    if model == "TimeXer, defaults":
-        nf, seconds = task.fit(TimeXer(24, **columns, **QUIET), task.train + task.validation)
-        return {"seconds": seconds, **task.errors(nf, "test")}
-    if model == "AutoTimeXer":
-        searcher = AutoTimeXer(**budget, **columns)
-    else:
-        auto = builtin.AutoNHITS if "NHITS" in model else builtin.AutoTimeXer
-        joint = {} if "NHITS" in model else {"n_series": 1}
-        if joint:  # the built-in TimeXer can only take their history
-            columns = {"hist_exog_list": [column for names in columns.values() for column in names]}
-        config = auto.get_default_config(24, "ray", **joint) | columns | QUIET
-        config = {key: value for key, value in config.items() if key not in ("h", "loss")}
-        # With their usual sizes, two cores would not finish one trial within the budget.
-        config |= {"max_steps": 500, "windows_batch_size": 32 if joint else 128}
-        config |= {"d_ff": 256} if joint else {}
-        searcher = auto(**budget, **joint, config=config)
-    ray.init(include_dashboard=False, log_to_driver=False, num_gpus=0, resources={"TPU": 0})
-    try:
-        nf, seconds = task.fit(searcher, task.train + task.validation, task.validation)
-    finally:
-        ray.shutdown()
-    # The trial that the budget cut off counts for every searcher, if it reported a loss.
-    trials = sum("loss" in (result.metrics or {}) for result in nf.models[0].results)
-    return {"seconds": seconds, "trials": trials, **task.errors(nf, "test")}
+def _on_fev(data, model, task):
+    measured = fev_bench.measure(data, model, task)
+    return np.array([measured["sql"]]), measured["first_fit_seconds"]
+
+
+def _on_short_series(_, model, field):
+    """The MASE of eight series, each with a model of its own."""
+    errors, seconds = [], 0.0
+    backend = {"backend": "optuna"} if model.startswith("Auto") else {}
+    for task in published.short_series(field, 8):
+        built = getattr(nf_timexer, model)(**task.arguments | backend | QUIET)
+        nf, fit_seconds = task.fit(built, task.train + task.validation)
+        errors.append(task.errors(nf, "test")["test_mae"])
+        seconds += fit_seconds
+    return np.array(errors), seconds
+
+
+def search(data, model, task):
+    measure = _on_short_series if task in SHORT_SERIES else _on_fev
+    plain, plain_seconds = measure(data, model, task)
+    searched, seconds = measure(data, f"Auto{model}", task)
+    return {
+        "loss_ratio": searched.mean() / plain.mean(),
+        "worst_ratio": (searched / plain).max(),
+        "default_fits": seconds / plain_seconds,
+    }
 
 
 TABLES = {
     "search": Table(
-        "AutoTimeXer against the built-in Auto models, at equal wall time",
-        grid(
-            name=["NP", "bikes"],
-            model=[
-                "TimeXer, defaults",
-                "AutoTimeXer",
-                "built-in AutoNHITS",
-                "built-in AutoTimeXer",
-            ],
-        ),
+        "The three Auto models against their defaults, on small data",
+        [
+            *grid(model=["TimeXer"], task=[*FEV_TASKS, *SHORT_SERIES]),
+            *grid(model=["PatchTSTx", "Gateformer"], task=FEV_TASKS),
+        ],
         search,
-        threads=2,
-        needs_idle_machine=True,
     )
 }

@@ -11,13 +11,14 @@ import numpy as np
 import torch
 from neuralforecast import NeuralForecast
 from neuralforecast.common._base_model import BaseModel
-from neuralforecast.utils import DEFAULT_QUANTILE_GRID, sample_from_quantiles
+from neuralforecast.utils import DEFAULT_QUANTILE_GRID
 from torch import Tensor
 from torch.utils.data import DataLoader
 
 from nf_timexer import runtime
 from nf_timexer._neuralforecast import datasets, spark
 from nf_timexer._neuralforecast.files import ParquetTables
+from nf_timexer._neuralforecast.sampling import sample_paths
 from nf_timexer._neuralforecast.serialization import replace_arguments
 from nf_timexer.checkpoint.record import FORMAT_TENSOR, FORMAT_VERSION
 from nf_timexer.config import checks, requirements
@@ -28,6 +29,7 @@ from nf_timexer.data.exposure import Exposure
 from nf_timexer.data.summary import Split, Summary
 from nf_timexer.data.table import Cutoffs, Table
 from nf_timexer.inference import attribution, forecasts
+from nf_timexer.inference.ensemble import Regressions
 from nf_timexer.inference.predictor import Predictor
 from nf_timexer.outputs.readouts import IMPLICIT
 from nf_timexer.training.devices import first_device
@@ -154,6 +156,7 @@ class HostModel(TrainingModule, BaseModel):
         quantiles: Sequence[float] | None = None,
         h: int | None = None,
         random_seed: int | None = None,
+        regressions: Regressions | None = None,
     ) -> np.ndarray:
         """`B N h Q`: the columns of the loss or, with `quantiles`, a point forecast and those."""
         # Saving the generators' states takes a tenth of a small forecast's time.
@@ -161,16 +164,17 @@ class HostModel(TrainingModule, BaseModel):
         seed = self.random_seed if random_seed is None else random_seed
         with runtime.seeded(seed) if may_draw else nullcontext():
             predictor = self.ready_predictor(table)
-            return forecasts.forecast(predictor, table, cutoffs, quantiles, h or self.h)
+            return forecasts.forecast(
+                predictor, table, cutoffs, quantiles, h or self.h, regressions
+            )
 
     def explain(
         self, table: Table, cutoffs: Cutoffs, explainer_config: dict[str, Any]
     ) -> dict[str, Tensor | None]:
         """Attributions, as `NeuralForecast.explain` reads them from `explanations`."""
         with runtime.seeded(self.random_seed):
-            return attribution.explain(
-                self.ready_predictor(table), table, cutoffs, explainer_config
-            )
+            predictor, final = self.ready_predictor(table), self.forecast(table, cutoffs)
+            return attribution.explain(predictor, table, cutoffs, final, explainer_config)
 
     def predict(
         self,
@@ -226,7 +230,7 @@ class HostModel(TrainingModule, BaseModel):
         values = self.forecast(table, cutoffs, levels, random_seed=random_seed)
         values = values[..., 1 : 1 + len(levels)].reshape(len(table), self.h, -1)
         history = datasets.target_dataset(table)
-        return sample_from_quantiles(levels, values, history, n_paths, random_seed, method)
+        return sample_paths(levels, values, history, n_paths, random_seed, method)
 
     def forward(self, windows_batch: Mapping[str, Tensor | None]) -> Tensor:
         """Forecast windows in the host's layout: `B h (N Q)`, for the Q columns of the loss.

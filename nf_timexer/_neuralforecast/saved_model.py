@@ -1,4 +1,4 @@
-"""Saving and loading a model: in the host's files, and in any other `state_dict`."""
+"""Saving and loading a model: in NeuralForecast's files, and in any other `state_dict`."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -10,7 +10,7 @@ from neuralforecast._serialization import ensure_trusted_path
 from torch import Tensor
 
 from nf_timexer._neuralforecast.model import HostModel
-from nf_timexer._neuralforecast.serialization import read_model
+from nf_timexer._neuralforecast.serialization import ModelFile, decode_model
 from nf_timexer.checkpoint import migrations
 from nf_timexer.checkpoint.record import Record
 from nf_timexer.data.table import Label
@@ -36,7 +36,11 @@ class SavedModel(HostModel):
         self.valid_trajectories[:] = record.valid_trajectories
 
     def save(self, path: str | PathLike[str]) -> None:
-        """Write the model to one file, which `load` and `from_pretrained` read."""
+        """Write the model to one file, which `load` and `from_pretrained` read.
+
+        Args:
+            path: A local path, or any URL that fsspec can write to.
+        """
         data = self.serialize()  # first, so that a failure leaves an older file whole
         with fsspec.open(path, "wb") as file:
             file.write(data)
@@ -50,26 +54,40 @@ class SavedModel(HostModel):
         map_location: Any = None,
         **overrides: Any,
     ) -> Self:
-        """Read a model that `save` wrote. It is held on the CPU, whatever `map_location` says."""
+        """Read a model that `save` wrote, in this release or an earlier one.
+
+        Args:
+            path: A local path, or any URL that fsspec can read.
+            allow_pickle: Has no effect, because these files never hold a pickle.
+            trust_remote: Whether `path` may be a remote URL.
+            map_location: Has no effect. A model is held on the CPU between calls.
+            **overrides: A `loss`, `valid_loss`, `optimizer` or `lr_scheduler` to use in place of
+                the saved one. Pass it if it is a class of your own, which a file cannot hold.
+        """
         ensure_trusted_path(path, trust_remote)
         for name in overrides.keys() - OVERRIDES:
             raise TypeError(f"load cannot replace {name!r}, only {OVERRIDES}. Use from_pretrained.")
-        file = read_model(path, cls, list(overrides))
+        with fsspec.open(path, "rb") as file:
+            data = file.read()
+        return cls.from_file(decode_model(data, path, cls, list(overrides)), overrides)
+
+    @classmethod
+    def from_file(cls, file: ModelFile, overrides: Mapping[str, Any]) -> Self:
         model = file.model_class(
-            **migrations.migrated_arguments(file.version, file.arguments) | overrides
+            **migrations.migrated_arguments(file.version, file.arguments) | dict(overrides)
         )
         tensors = migrations.migrated_tensors(file.tensors, model.predictor)
         try:
             missing = model.load_state_dict(tensors, strict=False).missing_keys
         except RuntimeError as error:
-            raise ValueError(f"The weights in {path} do not fit the model. {error}") from None
+            raise ValueError(f"The weights in {file.path} do not fit the model. {error}") from None
         if missing:
-            raise ValueError(f"{path} lacks the weights {missing}.")
+            raise ValueError(f"{file.path} lacks the weights {missing}.")
         model.losses_are_loaded = True
         return model
 
     def name_categories(self, labels: Mapping[str, Sequence[Label]]) -> None:
-        """Give labels to numbers that have none. Before format 5 the host alone held them."""
+        """Give labels to numbers that have none. Up to format 4, NeuralForecast held them."""
         plan = self.predictor.plan
         named = {
             name: known if known.labels else known.extended(labels.get(name, ()))

@@ -2,10 +2,12 @@
 
 import json
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 import fsspec
+import safetensors.torch
+import torch
 from neuralforecast._serialization import SerializationError, decode_mapping, load_tensors
 from neuralforecast.common._base_model import _drop_unrestorable_kwargs
 from neuralforecast.core import MODEL_FILENAME_DICT
@@ -16,6 +18,7 @@ from torch import Tensor
 from nf_timexer.checkpoint.record import FORMAT_TENSOR, FORMAT_VERSION
 
 HEADER_BYTES = 2**24
+COMPANIONS = "companions"
 
 
 class Router:
@@ -56,15 +59,35 @@ class ModelFile(NamedTuple):
     version: int
     arguments: dict[str, Any]
     tensors: dict[str, Tensor]
+    path: Any
 
 
-def read_model(path: Any, asked: type, replaced: list[str]) -> ModelFile:
+def with_attached(data: bytes, files: Sequence[tuple[float, bytes]]) -> bytes:
+    """A model's file with other models' files inside it, each with its weight in the average."""
+    if not files:
+        return data
+    tensors, header = load_tensors(data)
+    tensors[COMPANIONS] = torch.tensor([weight for weight, _ in files], dtype=torch.float64)
+    for index, (_, file) in enumerate(files):
+        tensors[f"{COMPANIONS}.{index}"] = torch.frombuffer(bytearray(file), dtype=torch.uint8)
+    return safetensors.torch.save(tensors, header)
+
+
+def attached(file: ModelFile, replaced: list[str]) -> Iterator[tuple[float, ModelFile]]:
+    for index, weight in enumerate(file.tensors.get(COMPANIONS, [])):
+        if (data := file.tensors.get(f"{COMPANIONS}.{index}")) is None:
+            raise ValueError(f"{file.path} lacks one of the models that it averages.")
+        yield (
+            float(weight),
+            decode_model(data.numpy().tobytes(), file.path, file.model_class, replaced),
+        )
+
+
+def decode_model(data: bytes, path: Any, asked: type, replaced: list[str]) -> ModelFile:
     """Refuses a file that is damaged, another model's, or from a later release.
 
     The arguments that will be `replaced` are not decoded: an unregistered loss could not be.
     """
-    with fsspec.open(path, "rb") as file:
-        data = file.read()
     try:
         tensors, header = load_tensors(data)
     except (SafetensorError, SerializationError) as error:
@@ -96,7 +119,7 @@ def read_model(path: Any, asked: type, replaced: list[str]) -> ModelFile:
     # The file holds each tensor once, under one of its names.
     for kept, others in json.loads(header.get("shared", "{}")).items():
         tensors |= dict.fromkeys(others, tensors[kept])
-    return ModelFile(model_class, version, arguments, tensors)
+    return ModelFile(model_class, version, arguments, tensors, path)
 
 
 def _class_named(name: str, asked: type, path: Any) -> type:

@@ -21,7 +21,12 @@ def migrated_arguments(version: int, arguments: dict[str, Any]) -> dict[str, Any
     # These were accepted, and did nothing.
     kept = {name: value for name, value in arguments.items() if name not in REFUSED}
     loss = arguments.get("loss") or MAE()
-    return kept | {"loss": loss, "calendar": False, "allow_negative": True}
+    return kept | {
+        "loss": loss,
+        "calendar": False,
+        "series_embedding": False,
+        "allow_negative": True,
+    }
 
 
 def migrated_tensors(tensors: Tensors, blank: Predictor) -> Tensors:

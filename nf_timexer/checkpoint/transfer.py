@@ -4,10 +4,14 @@ import warnings
 from dataclasses import replace
 from typing import Any
 
+from torch.nn import functional as F
+
 from nf_timexer.config.plan import Plan
 from nf_timexer.config.settings import Config
 from nf_timexer.inference.predictor import Predictor
 from nf_timexer.outputs.readouts import readout_for
+
+SERIES_TABLE = "covariates.series.table"
 
 
 def successor(source: Predictor, target: Predictor) -> tuple[Predictor, list[str], list[str]]:
@@ -18,7 +22,12 @@ def successor(source: Predictor, target: Predictor) -> tuple[Predictor, list[str
     predictor = Predictor(target.config, _inherited_plan(source.plan, target.plan, target.config))
     if target.fits(predictor.plan):
         predictor.load_state_dict(target.state_dict())
-    return predictor, *carry_weights(source, predictor)
+    kept, lost = carry_weights(source, predictor)
+    plan, is_whole = source.plan, not lost and len(kept) == len(predictor.network.state_dict())
+    rows = plan.pretrained_rows + (plan.schedule.rows if plan.schedule else 0)
+    rows *= is_whole and plan.ensemble_weight > 0  # which shows that the head has trained
+    predictor.plan = replace(predictor.plan, pretrained_rows=rows)
+    return predictor, kept, lost
 
 
 def _inherited_plan(source: Plan, target: Plan, config: Config) -> Plan:
@@ -39,6 +48,7 @@ def _inherited_plan(source: Plan, target: Plan, config: Config) -> Plan:
         categories=categories,
         calendar=replace(calendar, cycles=cycles, holidays=config.covariates.holidays),
         history=source.layout.history * config.mixes,
+        series_ids=source.layout.series_ids * config.embeds_series,
     )
     plan = replace(
         target,
@@ -57,6 +67,10 @@ def _inherited_plan(source: Plan, target: Plan, config: Config) -> Plan:
 def carry_weights(source: Predictor, target: Predictor) -> tuple[list[str], list[str]]:
     """Copy every part of the network that means the same in both. Gives the kept and lost names."""
     old, new = source.network.state_dict(), target.network.state_dict()
+    if SERIES_TABLE in old.keys() & new.keys():  # new ids follow the old ones, and start at zero
+        old[SERIES_TABLE] = F.pad(
+            old[SERIES_TABLE], (0, 0, 0, len(new[SERIES_TABLE]) - len(old[SERIES_TABLE]))
+        )
     # Equal shapes are not enough where the columns or the meaning of the outputs differ.
     changed = []
     if _covariates(source.plan) != _covariates(target.plan):

@@ -5,6 +5,7 @@ import math
 from nf_timexer.regression.seasons import Season
 
 PASSES = 5
+LOOKBACK_DROPOUT = 0.5
 # A further fit takes these shares of a full one's steps and rate, until the rows have grown so far.
 FURTHER_STEPS, FURTHER_RATE, GROWTH_BEFORE_FULL_FIT = 0.12, 0.2, 1.5
 # The fewest steps, where the regression can make up for a network, and where it cannot.
@@ -47,6 +48,11 @@ def ensemble_weight(rows: int, longest: int, drawn: int) -> float:
     return 1 - 0.8 * size / (size + 4000)
 
 
+def rate_after_pretraining(rows: int, pretrained_rows: int) -> float:
+    """A few new rows must not undo what many taught, so the rate follows their part of all rows."""
+    return max(rows / (rows + pretrained_rows), 0.02) if pretrained_rows else 1.0
+
+
 def training_windows(series: int) -> int:
     """Windows a step, for windows of this many series."""
     return max(1, min(64, 256 // series), min(4, 1024 // series))
@@ -62,7 +68,7 @@ def max_steps(windows: float, batch_size: int, least: int) -> int:
 
 def lookback_dropout(passes: float) -> float:
     """Hiding steps of the look-back keeps a network from learning its rows by heart."""
-    return 0.5 if passes > 4 else 0.0
+    return LOOKBACK_DROPOUT if passes > 4 else 0.0
 
 
 def holdout_steps(steps: int, stops_early: bool) -> int:

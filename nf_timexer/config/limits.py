@@ -22,7 +22,7 @@ def check_joint_series(count: int) -> None:
 
 
 def _patches(shape: Shape, stride: int) -> int:
-    return (shape.lookback + shape.ahead) // stride + 1
+    return (shape.lookback + shape.patched_ahead) // stride + 1
 
 
 def check_network(shape: Shape, size: EncoderSize, stride: int) -> None:

@@ -36,6 +36,7 @@ class Schedule:
     rows: int  # the observed rows of the last fit that was not a further one
     # A further fit only brings trained weights up to date: it is short, gentle, and keeps the rest.
     further: bool = False
+    rate: float = 1.0  # what the learning rate is multiplied by
 
 
 @dataclass(frozen=True)
@@ -51,6 +52,7 @@ class Plan:
     ensemble_weight: float = 0.0  # the regression's share of the forecast
     learns_quantiles: bool = False  # with no loss chosen; the default network has one output
     has_linear_path: bool = False  # only in a model that release 0.4 or 0.5 fitted
+    pretrained_rows: int = 0  # of other data, on which the whole network learnt to forecast
 
     def loss(self, config: Config) -> Any:
         return DefaultLoss() if self.learns_quantiles else config.loss
@@ -72,6 +74,10 @@ class Plan:
             categories=embeddings(layout.temporal[layout.numeric :]),
             static_numeric=layout.static_numeric,
             static_categories=embeddings(layout.static[layout.static_numeric :]),
+            series_ids=len(layout.series_ids),
+            # The calendar ahead follows from the one behind, and joint windows are costly.
+            horizon_patches=not layout.joint
+            or bool(layout.futr_columns or layout.calendar.holidays),
         )
 
     def values_a_window(self, config: Config) -> int:
@@ -119,6 +125,7 @@ def plan_fit(
         categories=_vocabularies(summary, earlier),
         calendar=calendar,
         history=history,
+        series_ids=_series_ids(config, summary, earlier),
     )
     # Read no further back than training windows do: older steps would meet untrained weights.
     patch_len, trainable = earlier.patch_len, max(summary.longest - config.h, summary.longest // 2)
@@ -131,25 +138,36 @@ def plan_fit(
             defaults.patch_len(layout.lookback, found), config.architecture.stride or 1
         )
     reach = min(trainable, layout.lookback)
+    builds_on = _builds_on_pretraining(config, layout, earlier)
     plan = Plan(
         layout,
         patch_len,
-        _statistics(layout, summary, earlier),
+        earlier.statistics if builds_on else _statistics(layout, summary, earlier),
         max(earlier.trained_lookback, reach),
         seasons=found,
         learns_quantiles=not config.chose_loss,
+        pretrained_rows=earlier.pretrained_rows * builds_on,
     )
     _check_size(plan, config)
     schedule = _schedule(config, summary, plan, batches_a_step)
     drawn = schedule.steps * schedule.batch_size * batches_a_step
     drawn *= layout.series_a_window(len(summary.observed))
-    # What the network learnt in an earlier fit still counts.
-    weight = min(
-        defaults.ensemble_weight(schedule.rows, summary.longest, drawn),
-        earlier.ensemble_weight or 1,
-    )
+    weight = defaults.ensemble_weight(schedule.rows, summary.longest, drawn)
+    if known or builds_on:  # what the network learnt earlier still counts
+        weight = min(weight, earlier.ensemble_weight or 1)
     weight = (config.training.linear_share or weight) * config.mixes
     return replace(plan, schedule=schedule, ensemble_weight=weight)
+
+
+def _builds_on_pretraining(config: Config, layout: Layout, earlier: Plan) -> bool:
+    """Whether the network reads this data as it read the other, and the regression can back it."""
+    return (
+        earlier.pretrained_rows > 0
+        and config.mixes
+        and config.training.linear_share is None
+        and layout.calendar == earlier.layout.calendar
+        and layout.categories.keys() == earlier.layout.categories.keys()
+    )
 
 
 def _goes_further(config: Config, summary: Summary, earlier: Plan) -> bool:
@@ -174,7 +192,11 @@ def _goes_further(config: Config, summary: Summary, earlier: Plan) -> bool:
 
 def _further_plan(config: Config, summary: Summary, earlier: Plan) -> Plan:
     assert earlier.schedule
-    layout = replace(earlier.layout, categories=_vocabularies(summary, earlier))
+    layout = replace(
+        earlier.layout,
+        categories=_vocabularies(summary, earlier),
+        series_ids=_series_ids(config, summary, earlier),
+    )
     full = _schedule(config, summary, earlier, 1)
     share_of_rows = min(full.rows / earlier.schedule.rows, 1)
     schedule = replace(
@@ -183,6 +205,7 @@ def _further_plan(config: Config, summary: Summary, earlier: Plan) -> Plan:
         batch_size=full.batch_size,
         holdout_steps=0,
         further=True,
+        rate=defaults.FURTHER_RATE * full.rate,
     )
     weight = config.training.linear_share or earlier.ensemble_weight
     return replace(earlier, layout=layout, schedule=schedule, ensemble_weight=weight)
@@ -238,6 +261,13 @@ def _vocabularies(summary: Summary, earlier: Plan) -> dict[str, Vocabulary]:
     return vocabularies
 
 
+def _series_ids(config: Config, summary: Summary, earlier: Plan) -> tuple[str, ...]:
+    """An id keeps its number, and so its embedding, from fit to fit."""
+    if not config.embeds_series:
+        return ()
+    return tuple(dict.fromkeys([*earlier.layout.series_ids, *summary.ids]))
+
+
 def _statistics(layout: Layout, summary: Summary, earlier: Plan) -> Statistics:
     """Keep a column's statistics while they still describe the data, since weights rely on them.
 
@@ -271,11 +301,13 @@ def _schedule(config: Config, summary: Summary, plan: Plan, batches_a_step: int)
     steps = training.max_steps or defaults.max_steps(windows, batch_size, least)
     passes, dropout = steps * batches_a_step * batch_size / windows, training.lookback_dropout
     calibrates = alone and readout_for(plan.loss(config)).widens
+    observed = int(summary.observed.sum())
     return Schedule(
         steps,
         batch_size,
         defaults.lookback_dropout(passes) if dropout is None else dropout,
         defaults.holdout_steps(steps, training.stops_early) * calibrates,
         passes >= defaults.PASSES_ON_LITTLE_DATA,
-        int(summary.observed.sum()),
+        observed,
+        rate=defaults.rate_after_pretraining(observed, plan.pretrained_rows),
     )

@@ -54,11 +54,12 @@ class Covariates:
     dropout: float = 0.0
     calendar: bool = True
     holidays: str | None = None
+    series_embedding: bool | None = None
 
     def __post_init__(self) -> None:
         _steps(exog_input_size=self.exog_input_size)
         checks.fraction(covariate_dropout=self.dropout)
-        checks.flags(calendar=self.calendar)
+        checks.flags(calendar=self.calendar, **_given(series_embedding=self.series_embedding))
         if self.holidays is not None:
             check_place(self.holidays)
         if isinstance(self.cat_emb_dim, str):
@@ -179,6 +180,11 @@ class Config:
         """Whether a regression on the long history shares the forecast."""
         wanted = self.training.linear_share != 0 and not self.exclude_insample_y
         return wanted and readout_for(self.loss).mixes
+
+    @property
+    def embeds_series(self) -> bool:
+        asked = self.covariates.series_embedding
+        return self.joint if asked is None else asked
 
     @property
     def centre(self) -> Centre | None:

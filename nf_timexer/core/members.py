@@ -67,7 +67,7 @@ class Member:
 
     @property
     def input_size(self) -> int:
-        return self.trained.input_size
+        return max(model.input_size for _, model in self.trained.members)
 
     @property
     def has_floor(self) -> bool:

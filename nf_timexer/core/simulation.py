@@ -3,10 +3,11 @@
 from collections.abc import Sequence
 
 import numpy as np
-from neuralforecast.utils import DEFAULT_QUANTILE_GRID, sample_from_quantiles
+from neuralforecast.utils import DEFAULT_QUANTILE_GRID
 
 from nf_timexer._neuralforecast.container import FIXED_QUANTILES
 from nf_timexer._neuralforecast.datasets import target_dataset
+from nf_timexer._neuralforecast.sampling import sample_paths
 from nf_timexer.core.forecasting import Forecasts, has_point_loss
 from nf_timexer.core.members import Member
 
@@ -32,6 +33,6 @@ def sample_paths(
             "prediction_intervals to fit, or train with MQLoss."
         )
     history = target_dataset(table)
-    return sample_from_quantiles(
-        grid, np.ascontiguousarray(values), history, count, seed, method
-    ).swapaxes(0, 1)
+    return sample_paths(grid, np.ascontiguousarray(values), history, count, seed, method).swapaxes(
+        0, 1
+    )

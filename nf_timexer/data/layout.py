@@ -22,6 +22,7 @@ class Layout:
     categories: Mapping[str, Vocabulary] = field(default_factory=dict)
     calendar: Calendar = field(default_factory=Calendar)
     history: int = 0  # the rows that the regression reads, or 0 for the network alone
+    series_ids: tuple[str, ...] = ()  # those that have an embedding, numbered from 1
 
     @cached_property
     def temporal(self) -> list[str]:

@@ -23,6 +23,7 @@ class Rows(NamedTuple):
     weight: Tensor  # B N h
     calendar: Tensor | None = None  # B N calendar L+h, if the times are known
     older: Tensor | None = None  # B N T, the target before `input_size`, if the model reads that
+    series: Tensor | None = None  # B N, each series' number in `Layout.series_ids`, or 0
 
 
 class Panel:
@@ -110,7 +111,16 @@ class Panel:
         if self.layout.history:
             known = cutoffs.rows - (0 if latest is None else latest.shape[2])
             gathered = gathered._replace(older=self._older(cutoffs, known))
+        if self.layout.series_ids:
+            numbers = self._series_numbers[cutoffs.series]
+            gathered = gathered._replace(series=torch.from_numpy(numbers))
         return gathered
+
+    @cached_property
+    def _series_numbers(self) -> np.ndarray:
+        if self.table.ids is None:
+            return np.zeros(len(self), np.int64)
+        return pd.Index(self.layout.series_ids).get_indexer(self.table.ids.astype(str)) + 1
 
     def calendar(self, rows: np.ndarray, outside: np.ndarray) -> np.ndarray:
         """`... calendar time` at these rows (`... time`)."""

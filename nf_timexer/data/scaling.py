@@ -54,7 +54,11 @@ class Scaler:
         target = softened(target) if layout.history else target
         if self.exclude_target:
             target = torch.zeros_like(target)
-        window = Window(target, observed, *self._temporal(rows), *self._static(rows.static))
+        static, codes = self._static(rows.static)
+        if layout.series_ids:
+            numbers = codes.new_zeros(codes.shape[:2]) if rows.series is None else rows.series
+            codes = torch.cat([codes, numbers.unsqueeze(-1)], -1)
+        window = Window(target, observed, *self._temporal(rows), static, codes)
         weight = rows.weight * observed.amax(-1, keepdim=True)
         # Unscored steps get a value that every distribution can take.
         actual = torch.where(weight > 0, rows.target[..., layout.lookback :], loc.round())

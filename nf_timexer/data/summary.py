@@ -59,6 +59,7 @@ class Summary:
     step: Any
     sample: np.ndarray  # the last training rows of some targets, side by side, to find seasons in
     exposure: Exposure
+    ids: tuple[str, ...]  # of the series that have training rows
 
     @classmethod
     def of(
@@ -93,6 +94,7 @@ class Summary:
             table.step,
             _sample(table, split),
             exposure,
+            () if table.ids is None else tuple(table.ids[trains].astype(str).tolist()),
         )
 
     @classmethod
@@ -113,6 +115,7 @@ class Summary:
             parts[0].step,
             parts[0].sample,
             reduce(or_, (part.exposure for part in parts)),
+            tuple(chain(*(part.ids for part in parts))),
         )
 
 

@@ -2,12 +2,13 @@
 
 Inputs are attributed after scaling, with the scaling held fixed. Captum's baseline of zeros then
 means "every input at its window's mean, every category unknown", whatever the units.
-The shares are the network's. What the regression and the floor change is added to the baseline.
+The attributions are the network's. What the rest of the model changes is added to the baseline.
 """
 
 from itertools import product
 from typing import Any
 
+import numpy as np
 import torch
 from einops import rearrange
 from neuralforecast.common.enums import ExplainerEnum
@@ -16,7 +17,6 @@ from torch import Tensor
 from nf_timexer.data.batch import Batch
 from nf_timexer.data.panel import Panel
 from nf_timexer.data.table import Cutoffs, Table
-from nf_timexer.inference.forecasts import forecast_panel
 from nf_timexer.inference.predictor import Predictor
 from nf_timexer.layers.window import Window
 
@@ -25,18 +25,23 @@ WINDOWS_AT_ONCE = 8
 
 
 def explain(
-    predictor: Predictor, table: Table, cutoffs: Cutoffs, config: dict[str, Any]
+    predictor: Predictor, table: Table, cutoffs: Cutoffs, final: np.ndarray, config: dict[str, Any]
 ) -> dict[str, Tensor | None]:
+    """`final` is the model's whole forecast, to which baseline and attributions add up."""
     layout, scaler = predictor.plan.layout, predictor.scaler()
     panel = Panel(table, layout)
     parts = [
         _attribute(
             predictor,
             scaler.to_forecast(panel, part).to(predictor.device),
-            torch.from_numpy(forecast_panel(predictor, panel, part, None, layout.h)),
+            forecast,
             config,
         )
-        for part in cutoffs.split(WINDOWS_AT_ONCE)
+        for part, forecast in zip(
+            cutoffs.split(WINDOWS_AT_ONCE),
+            torch.from_numpy(final).split(WINDOWS_AT_ONCE),
+            strict=True,
+        )
     ]
     target, covariates, static, baseline = (
         torch.cat(part).cpu() for part in zip(*parts, strict=True)

@@ -1,6 +1,7 @@
 """The regression's side of a forecast, and the floor under both sides."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -21,6 +22,10 @@ GRID = [(i + 0.5) / 40 for i in range(40)]
 # The interval by whose width the two sides are compared.
 GAUGE = (0.1, 0.9)
 
+# The regression's forecasts of the same windows of the same table, by all else that they depend on.
+# Models that differ only in their networks share them.
+Regressions = dict[str, Tensor]
+
 
 def adapts(predictor: Predictor) -> bool:
     """Whether each window has a weight of its own. `mixed` then needs `GAUGE` as last columns."""
@@ -34,12 +39,20 @@ def mixed(
     panel: Panel,
     cutoffs: Cutoffs,
     quantiles: Sequence[float] | None,
+    regressions: Regressions,
 ) -> Tensor:
     """The network's `B N h Q` columns, moved towards the regression's by the ensemble weight."""
     readout, weight = predictor.readout(), predictor.plan.ensemble_weight
     is_distribution = predictor.loss.is_distribution_output
     levels = [0.5] if is_distribution else [x for x in readout.column_levels(quantiles) if x]
-    regression = regression_quantiles(predictor, panel, cutoffs, levels or GRID, network.shape[2])
+    h, layout = (
+        network.shape[2],
+        replace(panel.layout, input_size=0, exog_input_size=0, series_ids=()),
+    )
+    key = repr((layout, predictor.plan.seasons, predictor.config.allow_negative, levels, h))
+    if key not in regressions:
+        regressions[key] = regression_quantiles(predictor, panel, cutoffs, levels or GRID, h)
+    regression = regressions[key]
     regression = (regression if levels else regression.mean(-1, keepdim=True)).to(network)
     # Where a history has no observation, the regression has nothing to say.
     if is_distribution:  # it keeps its shape

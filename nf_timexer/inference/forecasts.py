@@ -12,12 +12,17 @@ from nf_timexer.data.batch import Batch
 from nf_timexer.data.panel import Panel
 from nf_timexer.data.scaling import Scaler
 from nf_timexer.data.table import Cutoffs, Table
-from nf_timexer.inference.ensemble import GAUGE, adapts, has_floor, mixed
+from nf_timexer.inference.ensemble import GAUGE, Regressions, adapts, has_floor, mixed
 from nf_timexer.inference.predictor import Predictor
 
 
 def forecast(
-    predictor: Predictor, table: Table, cutoffs: Cutoffs, quantiles: Sequence[float] | None, h: int
+    predictor: Predictor,
+    table: Table,
+    cutoffs: Cutoffs,
+    quantiles: Sequence[float] | None,
+    h: int,
+    regressions: Regressions | None = None,
 ) -> np.ndarray:
     """`B N h Q`, in the unit and the precision of the target."""
     for quantile in quantiles or []:
@@ -27,11 +32,16 @@ def forecast(
             )
     panel = Panel(table, predictor.plan.layout)
     _warn_of_empty_series(panel, cutoffs)
-    return forecast_panel(predictor, panel, cutoffs, quantiles, h)
+    return forecast_panel(predictor, panel, cutoffs, quantiles, h, regressions)
 
 
 def forecast_panel(
-    predictor: Predictor, panel: Panel, cutoffs: Cutoffs, quantiles: Sequence[float] | None, h: int
+    predictor: Predictor,
+    panel: Panel,
+    cutoffs: Cutoffs,
+    quantiles: Sequence[float] | None,
+    h: int,
+    regressions: Regressions | None = None,
 ) -> np.ndarray:
     scaler = predictor.scaler()
     asked = [*(quantiles or []), *GAUGE] if adapts(predictor) else quantiles
@@ -42,7 +52,14 @@ def forecast_panel(
         ]
         columns = torch.cat(parts)
         if predictor.plan.ensemble_weight:
-            columns = mixed(columns, predictor, panel, cutoffs, asked)
+            columns = mixed(
+                columns,
+                predictor,
+                panel,
+                cutoffs,
+                asked,
+                {} if regressions is None else regressions,
+            )
         forecasts = _floored(columns, predictor, panel, cutoffs, quantiles).numpy()
     if not np.isfinite(forecasts).all():
         raise ValueError(

@@ -163,10 +163,11 @@ def contributions(
     forecasts, layout = outlook.forecasts, forecaster.plan.layout
     table, windows = forecasts.table, forecasts.windows
 
-    names, stages = zip(
-        *peeled(forecaster.ready_predictor(forecasts.scaled), forecasts.scaled, windows.h),
-        strict=True,
-    )
+    stages: Any = 0
+    for weight, each in forecaster.members:
+        predictor = each.ready_predictor(forecasts.scaled)
+        names, own = zip(*peeled(predictor, forecasts.scaled, windows.h), strict=True)
+        stages = stages + weight * np.stack(own)
     in_own_unit = [forecasts.state.scalers.unscale(table, x, windows.series) for x in stages]
     whole = forecasts.with_quantiles(member, levels.quantiles) if levels else forecasts.of(member)
     changes = -np.diff([whole[..., 0], *in_own_unit], axis=0, append=0)

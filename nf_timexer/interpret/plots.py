@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 from matplotlib import font_manager, ft2font
 from matplotlib.axes import Axes
+from matplotlib.dates import ConciseDateFormatter
 from matplotlib.figure import Figure
 
 from nf_timexer.config import checks
@@ -57,6 +58,9 @@ def components(title: str, target: pd.Series, parts: pd.DataFrame, bounds: np.nd
     above.legend(frameon=False, loc="upper left", bbox_to_anchor=(1, 1))
     _stacked_bars(parts.iloc[:, 1:], below)
     below.set_ylabel("added to the baseline")
+    if isinstance(parts.index, pd.DatetimeIndex):
+        for axis in (above.xaxis, below.xaxis):
+            axis.set_major_formatter(ConciseDateFormatter(axis.get_major_locator()))
     return figure
 
 
@@ -74,6 +78,7 @@ def _stacked_bars(parts: pd.DataFrame, ax: Axes) -> None:
         for name, values in shown.items()
     ]
     ax.axhline(0, color="0.3", linewidth=0.8)
+    ax.use_sticky_edges = False  # or the lowest bar would touch the frame
     # Labels are set afterwards, since a legend leaves out those that start with an underscore.
     legend = ax.legend(
         bars, ["-"] * len(bars), frameon=False, loc="upper left", bbox_to_anchor=(1, 1)

@@ -17,6 +17,8 @@ LEVEL_LIMIT = 5.0
 # Each step's covariates are mixed into this many signals. Every step shares those few weights, so
 # a useless covariate is soon ignored and hundreds cost little.
 STEP_WIDTH = 8
+# The chance that a training window hides a series' id, which teaches how to forecast a new one.
+ID_DROPOUT = 0.1
 
 
 class Embedded(NamedTuple):
@@ -61,7 +63,8 @@ class TemporalEmbedding(nn.Module):
         # 0 in a model trained under format 1, whose weights expect the signals as they are.
         self.centring = nn.Buffer(torch.tensor(1.0))
         # Lets a static covariate change what a temporal one does, as a store's type a discount's.
-        self.context = Linear(size.width, 2 * STEP_WIDTH, bias=False) if shape.static else None
+        has_context = shape.static or shape.series_ids
+        self.context = Linear(size.width, 2 * STEP_WIDTH, bias=False) if has_context else None
         self.patch = Linear(STEP_WIDTH * grid.length, size.width, bias=False)
         positions = sinusoids(grid.count, size.width)
         positions[: grid.past] = 0
@@ -130,8 +133,22 @@ class StaticEmbedding(nn.Module):
         return torch.cat(tokens, 2)
 
 
+class SeriesEmbedding(nn.Module):
+    """A vector for each series id: `B N 1 D`. Number 0, an id that never trained, gets zeros."""
+
+    def __init__(self, count: int, width: int) -> None:
+        super().__init__()
+        self.table = nn.Parameter(0.5 * torch.randn(count, width))
+
+    def forward(self, window: Window) -> Tensor:
+        numbers = window.static_codes[..., -1:]
+        if self.training:
+            numbers = numbers * (torch.rand(numbers.shape, device=numbers.device) >= ID_DROPOUT)
+        return F.embedding(numbers, F.pad(self.table, (0, 0, 1, 0)))
+
+
 class CovariateEmbedding(nn.Module):
-    """Whichever of the two a model needs. Static tokens are summed and added to every patch."""
+    """Whichever of those a model needs. What is static is summed and added to every patch."""
 
     def __init__(
         self, shape: Shape, grid: PatchGrid, size: EncoderSize, variates: bool = False
@@ -139,6 +156,7 @@ class CovariateEmbedding(nn.Module):
         super().__init__()
         self.temporal = TemporalEmbedding(shape, grid, size, variates) if shape.temporal else None
         self.static = StaticEmbedding(shape, size.width) if shape.static else None
+        self.series = SeriesEmbedding(shape.series_ids, size.width) if shape.series_ids else None
         count = variates * (shape.temporal + shape.static)
         # The paper's variate tokens are anonymous; these say which covariate a token is.
         self.identity = nn.Parameter(0.1 * torch.randn(count, size.width)) if count else None
@@ -146,6 +164,7 @@ class CovariateEmbedding(nn.Module):
     def forward(self, window: Window) -> Embedded:
         static = [self.static(window)] if self.static else []
         summed = static[0].sum(2, keepdim=True) if static else 0.0
+        summed = summed + self.series(window) if self.series else summed
         patches, variates, effect = (
             self.temporal(window, summed) if self.temporal else (0.0, [], 0.0)
         )

@@ -25,11 +25,18 @@ class Shape:
     categories: tuple[Category, ...] = ()
     static_numeric: int = 0
     static_categories: tuple[Category, ...] = ()
+    series_ids: int = 0  # how many series have an embedding of their own
+    horizon_patches: bool = True
 
     @property
     def ahead(self) -> int:
         """The steps past the cutoff that covariates span."""
         return self.horizon if self.future else 0
+
+    @property
+    def patched_ahead(self) -> int:
+        """The steps past the cutoff that patches cover."""
+        return self.ahead * self.horizon_patches
 
     @property
     def temporal(self) -> int:
@@ -55,4 +62,4 @@ class Window(NamedTuple):
     spread: Tensor  # B N numeric 1, the window's standard deviation in the same unit
     codes: Tensor  # B N categorical T
     static: Tensor  # B N S
-    static_codes: Tensor  # B N categorical
+    static_codes: Tensor  # B N categorical, then the series' number if it has an embedding

@@ -19,6 +19,9 @@ SHARED_ARGUMENTS = """\
         holidays: The code of a country or region in the `holidays` package, such as "DE" or
             "DE-BY". The model then learns the effect of its public holidays and the days beside
             them.
+        series_embedding: Whether to learn a vector for each series id, so that each series can have
+            patterns of its own. An id that was not in the training data is forecast without one.
+            By default joint models learn them, and per-series models do not.
         history_size: How many of a series' latest rows the regression reads. By default it depends
             on the frequency, and is six weeks of hourly data or about two years of daily data.
         allow_negative: Whether a series that has never been negative may be forecast below zero.
@@ -77,33 +80,6 @@ SHARED_ARGUMENTS = """\
         dataloader_kwargs: Has no effect, like `batch_size`.
         **trainer_kwargs: Arguments of Lightning's `Trainer`, such as `accelerator`, `precision` or
             `enable_progress_bar`.
-"""
-
-SEARCH_ARGUMENTS = """\
-    Args:
-    h: The horizon.
-    n_series: The number of series, for a joint model.
-    futr_exog_list: Covariates known ahead. Like the next four, given to every trial.
-    hist_exog_list: Covariates known up to the cutoff.
-    stat_exog_list: Columns of `static_df`.
-    cat_exog_list: Those covariates that are categorical.
-    categorical_cardinalities: The number of categories of each of them.
-    holidays: A country's or a region's code, such as "DE", given to every trial.
-    loss: The training loss. By default the model's own, which gives any quantile.
-    valid_loss: The loss that ranks trials. By default `loss`.
-    config: A dict of values and Ray spaces or, for Optuna, also a function of the trial. It
-        replaces the default space, and is not changed.
-    search_alg: A Ray searcher or an Optuna sampler. By default a seeded random or TPE search.
-    num_samples: The number of trials, or -1 to run until `time_budget` is spent.
-    time_budget: Seconds after which the search ends.
-    refit_with_val: Keep the validation rows out of the final fit, and keep its best weights.
-    verbose: Show the back end's own log besides the progress bar.
-    alias: The name of the forecast column.
-    backend: "ray" or "optuna".
-    callbacks: Callbacks of Ray Tune or of Optuna.
-    ray_options: NeuralForecast's `RayOptions`: scheduler, run config, CPUs and GPUs a trial.
-    optuna_options: NeuralForecast's `OptunaOptions`: arguments for creating and running the study.
-    random_seed: Seeds the search and the models.
 """
 
 

@@ -14,10 +14,10 @@ from nf_timexer.checkpoint import transfer
 from nf_timexer.config import checks, trainer_arguments
 from nf_timexer.config.settings import Architecture, Config, Covariates, Training, check_losses
 from nf_timexer.models import docstrings
-from nf_timexer.models.attributes import FittedAttributes
+from nf_timexer.models.averaging import Averaging
 
 
-class Forecaster(FittedAttributes):
+class Forecaster(Averaging):
     """A subclass turns its own arguments into an `Architecture`, and passes the rest on."""
 
     ALWAYS_JOINT = False
@@ -38,6 +38,7 @@ class Forecaster(FittedAttributes):
         cat_emb_dim: str | int = "fastai",
         calendar: bool = True,
         holidays: str | None = None,
+        series_embedding: bool | None = None,
         history_size: int | None = None,
         allow_negative: bool = False,
         exog_input_size: int | None = None,
@@ -84,6 +85,7 @@ class Forecaster(FittedAttributes):
             covariate_dropout,
             calendar,
             holidays,
+            series_embedding,
         )
         training = Training(
             max_steps=max_steps,
@@ -135,6 +137,7 @@ class Forecaster(FittedAttributes):
         """A new model with the same arguments and seed."""
         model = cast(Any, type(self))(**self.hparams)
         model.alias, model.trainer_kwargs = self.alias, dict(self.trainer_kwargs)
+        model.companions = [(weight, other.untrained()) for weight, other in self.companions]
         return model
 
     @classmethod
@@ -143,11 +146,13 @@ class Forecaster(FittedAttributes):
     ) -> Self:
         """A new model that starts from trained weights. The original is not changed.
 
-        Weights that do not fit the new settings start afresh, and a warning names them.
+        Weights that do not fit the new settings start afresh, and a warning names them. If all
+        fit, the next fit first backtests the network on the new series. Where it helps, it gets
+        the ensemble weight that was best there, and trains at a lower learning rate.
 
         Args:
             model_or_path: A pretrained model, a fitted one such as `nf.models[0]`, or a file that
-                `model.save` wrote.
+                `model.save` wrote. Of an average of models, only the first is used.
             freeze_encoder: Train only the head and whatever starts afresh (linear probing).
             **overrides: Arguments to change, such as `h`, `loss`, `learning_rate`, `max_steps` or
                 the exog lists.

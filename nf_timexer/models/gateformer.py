@@ -18,7 +18,7 @@ class Gateformer(Forecaster):
     Args:
         h: The horizon.
         input_size: The network's look-back. By default a few seasons, and at least 2 h.
-        n_series: If given, data with another number of series is refused. No weight depends on it.
+        n_series: If given, data with another number of series is refused.
         patch_len: Steps in a patch. By default about an eighth of the look-back.
         hidden_size: The width of a token, and of the one vector that a series is forecast from.
         n_heads: Attention heads. They must divide `hidden_size`.

@@ -16,7 +16,9 @@ class GateformerNetwork(nn.Module):
     def __init__(self, shape: Shape, size: EncoderSize, patch_len: int) -> None:
         super().__init__()
         self.shape, self.size = shape, size
-        self.grid = PatchGrid(shape.lookback, patch_len, patch_len, shape.ahead, repeat_last=True)
+        self.grid = PatchGrid(
+            shape.lookback, patch_len, patch_len, shape.patched_ahead, repeat_last=True
+        )
         self.whole_window = Linear(shape.lookback, size.width)
         self.patches = PatchEmbedding(self.grid, size.width)
         self.covariates = CovariateEmbedding(shape, self.grid, size)

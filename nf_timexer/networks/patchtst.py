@@ -28,7 +28,7 @@ class PatchTSTNetwork(nn.Module):
         super().__init__()
         self.shape, self.size = shape, size
         self.grid = PatchGrid(
-            shape.lookback, patch_len, stride or patch_len, shape.ahead, repeat_last=True
+            shape.lookback, patch_len, stride or patch_len, shape.patched_ahead, repeat_last=True
         )
         self.affine = nn.Parameter(torch.tensor([1.0, 0.0])) if affine else None
         self.patches = PatchEmbedding(self.grid, size.width, learn_positions)

@@ -32,7 +32,7 @@ class TimeXerNetwork(nn.Module):
     def __init__(self, shape: Shape, size: EncoderSize, patch_len: int, series: int) -> None:
         super().__init__()
         self.shape, self.size = shape, size
-        self.grid = PatchGrid(shape.lookback, patch_len, patch_len, shape.ahead)
+        self.grid = PatchGrid(shape.lookback, patch_len, patch_len, shape.patched_ahead)
         self.patches = PatchEmbedding(self.grid, size.width)
         self.covariates = CovariateEmbedding(shape, self.grid, size, variates=True)
         self.global_token = nn.Parameter(torch.randn(series, 1, size.width))

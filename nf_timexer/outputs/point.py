@@ -36,11 +36,15 @@ def unscaled(values: Tensor, batch: Batch) -> Tensor:
 
 def point_score(loss: AnyLoss, forecast: Tensor, batch: Batch) -> Tensor:
     """Score a `B N h Q` forecast, given in `batch.unit`, with a point or quantile loss."""
-    forecast, actual, weight = (
-        forecast.flatten(0, 1),
-        fold(batch.actual / batch.unit),
-        fold(batch.weight),
-    )
+    past = (batch.window.target * batch.scale + batch.loc) / batch.unit
+    return plain_score(loss, forecast, batch.actual / batch.unit, batch.weight, past)
+
+
+def plain_score(
+    loss: AnyLoss, forecast: Tensor, actual: Tensor, weight: Tensor, past: Tensor
+) -> Tensor:
+    """The same for `B N h` targets and their weights, and the `B N L` look-back, in one unit."""
+    forecast, actual, weight = forecast.flatten(0, 1), fold(actual), fold(weight)
     if isinstance(loss, losses.TukeyLoss):
         # NeuralForecast's version falls as the error grows towards c, so it rewards being wrong.
         closeness = (1 - ((actual - forecast) / loss.c) ** 2).clamp(min=0)
@@ -49,7 +53,6 @@ def point_score(loss: AnyLoss, forecast: Tensor, batch: Batch) -> Tensor:
         actual = torch.where(weight > 0, actual, forecast.detach())  # its spectrum ignores the mask
     if isinstance(loss, (*MULTI_QUANTILE, losses.sCRPS)):
         forecast = forecast.unsqueeze(2)
-    past = (batch.window.target * batch.scale + batch.loc) / batch.unit
     # MASE keeps each window's scale to itself only when the look-back has two axes.
     past = past.flatten(0, 1) if isinstance(loss, losses.MASE) else fold(past)
     return loss(y=actual, y_hat=forecast, y_insample=past, mask=weight)

@@ -6,6 +6,7 @@ from copy import deepcopy
 from typing import Any, ClassVar, Self
 
 import numpy as np
+import pandas as pd
 from neuralforecast.losses.pytorch import MAE
 from optuna.samplers import BaseSampler
 from ray import tune
@@ -13,15 +14,18 @@ from torch import nn
 
 from nf_timexer._neuralforecast import spark
 from nf_timexer._neuralforecast.auto import HostAuto, OptunaConfig, OptunaOptions, RayOptions
-from nf_timexer.config import checks, defaults, limits, requirements
+from nf_timexer.config import checks, limits, requirements
 from nf_timexer.data.exposure import Exposure
+from nf_timexer.data.summary import Split
 from nf_timexer.data.table import Table
-from nf_timexer.models import docstrings
 from nf_timexer.outputs.readouts import readout_for
-from nf_timexer.search import spaces, validation
+from nf_timexer.search import default_space, docstrings, spaces, validation
 from nf_timexer.search.optuna_search import search_with_optuna
+from nf_timexer.search.progress import Progress
 from nf_timexer.search.ray_search import search_with_ray
-from nf_timexer.search.trials import Progress, SearchSettings, Trial
+from nf_timexer.search.selection import Selection, select
+from nf_timexer.search.settings import SearchSettings
+from nf_timexer.search.trials import NO_BAR, Trial
 
 
 class AutoModel(HostAuto):
@@ -40,12 +44,12 @@ class AutoModel(HostAuto):
         stat_exog_list: Sequence[str] | None = None,
         cat_exog_list: Sequence[str] | None = None,
         categorical_cardinalities: Mapping[str, int] | None = None,
-        holidays: str | None = None,
         loss: nn.Module | None = None,
         valid_loss: nn.Module | None = None,
         config: spaces.Space | None = None,
         search_alg: Any = None,
         num_samples: int = 10,
+        max_models: int = 4,
         time_budget: float | None = None,
         refit_with_val: bool = False,
         verbose: bool = False,
@@ -55,10 +59,12 @@ class AutoModel(HostAuto):
         ray_options: RayOptions | None = None,
         optuna_options: OptunaOptions | None = None,
         random_seed: int = 1,
+        **model_arguments: Any,
     ) -> None:
         checks.whole(1, limits.MAX_STEPS_IN_WINDOW, h=h)
         checks.one_of(["ray", "optuna"], backend=backend)
         checks.alias(alias)
+        checks.whole(max_models=max_models)
         if time_budget is not None:
             checks.positive(time_budget=time_budget)
         if num_samples != -1 or time_budget is None:
@@ -77,7 +83,7 @@ class AutoModel(HostAuto):
             "stat_exog_list": stat_exog_list,
             "cat_exog_list": cat_exog_list,
             "categorical_cardinalities": categorical_cardinalities,
-            "holidays": holidays,
+            **model_arguments,
         }
         fixed: dict[str, Any] = {"h": h, "loss": loss, "valid_loss": valid_loss}
         fixed |= {name: value for name, value in given.items() if value is not None}
@@ -96,12 +102,15 @@ class AutoModel(HostAuto):
             ray_options=ray_options,
             optuna_options=optuna_options,
         )
-        space = self.get_default_config(h, "ray") if config is None else config
-        space = spaces.completed(space, fixed, random_seed)
+        first_trials: list[dict[str, Any]] = []
+        if config is None:
+            config, first_trials = self._default_search(fixed, num_samples)
+        space = spaces.completed(config, fixed, random_seed)
+        self.max_models = max_models
         self.settings = SearchSettings(
             space,
             fixed,
-            self._own_defaults() if config is None else None,
+            first_trials,
             search_alg,
             num_samples,
             time_budget,
@@ -125,7 +134,7 @@ class AutoModel(HostAuto):
         self.config = OptunaConfig(draw, self.example) if backend == "optuna" else space
         self.model: Any = None
         self.results: Any = None
-        self.best_config: dict[str, Any] | None = None
+        self.selection: Selection | None = None
         self.explanations: Any = None
         self.searched_rows: validation.SearchedRows | None = None
 
@@ -136,20 +145,32 @@ class AutoModel(HostAuto):
 
     @classmethod
     def get_default_config(cls, h: int, backend: str, n_series: int | None = None) -> spaces.Space:
-        """The default space for this horizon: a dict for "ray", a function for "optuna"."""
+        """The default search space, which you can change and pass as `config`.
+
+        Args:
+            h: The horizon, on which the look-backs depend.
+            backend: "ray" for a dict, which works on both back ends, or "optuna" for a function.
+            n_series: The number of series, if they are to be forecast jointly.
+        """
         space = {name: value for name, value in cls.default_config.items() if value is not None}
-        usual = defaults.input_size(h)
-        sizes = {min(multiple * h, 2 * usual) for multiple in space.pop("input_size_multiplier")}
-        space["input_size"] = tune.choice([None, *sorted({max(size, 8) for size in sizes})])
-        patch = defaults.patch_len(usual)
-        space["patch_len"] = tune.choice([None, *sorted({max(patch // 2, 2), patch, 2 * patch})])
+        sizes = {default_space.input_size(n, h) for n in space.pop("input_size_multiplier")}
+        space["input_size"] = tune.choice([None, *sorted(sizes)])
         if n_series is not None:
             space["n_series"] = n_series
         return spaces.as_function(space) if backend == "optuna" else space
 
-    def _own_defaults(self) -> dict[str, Any]:
-        settings = self.model_class(self.h).hparams
-        return {name: settings[name] for name in self.get_default_config(self.h, "ray")}  # type: ignore[union-attr]
+    def _default_search(
+        self, fixed: Mapping[str, Any], num_samples: int
+    ) -> tuple[dict[str, Any], list[dict[str, Any]]]:
+        """The default space without what the user has fixed, and its first trials."""
+        whole: Any = self.get_default_config(self.h, "ray")
+        space = {name: values for name, values in whole.items() if name not in fixed}
+        usual = {
+            name: x.default for name, x in inspect.signature(self.model_class).parameters.items()
+        }
+        return space, default_space.first_trials(space, usual, self.h)[
+            : None if num_samples < 0 else num_samples
+        ]
 
     def _check_some_example_builds(self, examples: list[dict[str, Any]]) -> None:
         errors = []
@@ -172,33 +193,71 @@ class AutoModel(HostAuto):
         random_seed: int | None = None,
         distributed_config: Any = None,
     ) -> Self:
-        """Search, then fit the best configuration. A failure changes nothing."""
+        """Search, then fit the chosen trials on all rows. A failure changes nothing."""
         table = validation.table_in_memory(dataset)
         self._check_data(dataset, table)
-        val_size = val_size or validation.size(table or dataset, self.h, test_size)
-        results, config, searched = self.results, self.best_config, self.searched_rows
+        is_sampled = (
+            not self.refit_with_val and self.example.get("early_stop_patience_steps", 0) < 1
+        )
+        val_size = val_size or validation.size(table or dataset, self.h, test_size, is_sampled)
+        results, selection, searched = self.results, self.selection, self.searched_rows
         continues = searched and table and searched.are_continued_by(table, test_size)
-        if config is None or not (continues or self.asked_to_reuse_search):
-            trial = Trial(
-                self.model_class,
-                dataset,
-                val_size,
-                test_size,
-                self.refit_with_val,
-                distributed_config,
-            )
-            shown = self.example.get("enable_progress_bar", True)
-            progress = Progress(repr(self), self.num_samples, shown)
-            search = search_with_ray if self.backend == "ray" else search_with_optuna
-            with progress.bar:
-                results, config = search(self.settings, trial, progress)
-            searched = validation.SearchedRows.of(table, test_size) if table else None
-        model = self.model_class(**config | {"alias": repr(self)})
-        validates = self.refit_with_val or model.early_stop_patience_steps > 0
-        model.fit(dataset, val_size * validates, test_size, random_seed, distributed_config)
-        self.model, self.n_series = model, model.n_series
-        self.results, self.best_config, self.searched_rows = results, config, searched
+        searches = selection is None or not (continues or self.asked_to_reuse_search)
+        shown = self.example.get("enable_progress_bar", True)
+        with Progress(repr(self), self.num_samples * searches, shown) as progress:
+            if searches:
+                split = Split(val_size, test_size)
+                results, selection = self._search(
+                    dataset, table, split, distributed_config, progress
+                )
+                searched = validation.SearchedRows.of(table, test_size) if table else None
+            assert selection
+            members = []
+            for weight, config in selection.configs:
+                model = self.model_class(**config | {"alias": repr(self)})
+                validates = self.refit_with_val or model.early_stop_patience_steps > 0
+                own, model.trainer_kwargs = model.trainer_kwargs, model.trainer_kwargs | NO_BAR
+                model.fit(dataset, val_size * validates, test_size, random_seed, distributed_config)
+                model.trainer_kwargs = own
+                members.append((weight, model))
+            progress.update()
+        if searches and shown:
+            print(f"{self!r}: {selection.summary()}")
+        self.model = members[0][1]
+        self.model.companions, self.n_series = members[1:], self.model.n_series
+        self.results, self.selection, self.searched_rows = results, selection, searched
         return self
+
+    def _search(
+        self,
+        dataset: Any,
+        table: Table | None,
+        split: Split,
+        distributed_config: Any,
+        progress: Progress,
+    ) -> tuple[Any, Selection]:
+        settings, backtest = self.settings, None
+        if table:
+            loss = settings.fixed["valid_loss"] or settings.fixed["loss"]
+            backtest = validation.backtest(table, self.h, self.MULTIVARIATE, split, loss)
+        trial = Trial(
+            self.model_class,
+            table or dataset,
+            split,
+            backtest,
+            bool(settings.first_trials and table),
+            self.refit_with_val,
+            distributed_config,
+        )
+        search = search_with_ray if self.backend == "ray" else search_with_optuna
+        results, outcomes = search(settings, trial, progress)
+        has_defaults = bool(outcomes and settings.first_trials) and (
+            settings.first_trials[0].items() <= outcomes[0].config.items()
+        )
+        # A distribution's parameters, its counts or the outputs of an unknown loss have no average.
+        averages = readout_for(self.loss).mixes and not getattr(self.loss, "return_params", False)
+        most = self.max_models if averages else 1
+        return results, select(repr(self), outcomes, backtest, most, has_defaults)
 
     def _check_data(self, dataset: Any, table: Table | None) -> None:
         """Before any trial starts."""
@@ -218,8 +277,20 @@ class AutoModel(HostAuto):
     def untrained(self) -> Self:
         """A new Auto model with the same arguments, which will search again."""
         fresh = deepcopy(self, {id(self.model): None, id(self.results): None})
-        fresh.best_config = fresh.searched_rows = None
+        fresh.selection = fresh.searched_rows = None
         return fresh
+
+    @property
+    def best_config(self) -> dict[str, Any] | None:
+        return self.selection.configs[0][1] if self.selection else None
+
+    @property
+    def trials(self) -> pd.DataFrame | None:
+        return self.selection.frame() if self.selection else None
+
+    @property
+    def summary(self) -> str | None:
+        return self.selection.summary() if self.selection else None
 
     @property
     def is_fitted(self) -> bool:
@@ -242,11 +313,11 @@ class AutoModel(HostAuto):
     def predict(
         self, dataset: Any, step_size: int = 1, h: int | None = None, **kwargs: Any
     ) -> np.ndarray:
-        """Forecast with the best model. `NeuralForecast.predict` calls this."""
+        """Forecast with the final model. `NeuralForecast.predict` calls this."""
         forecasts = self.model.predict(dataset, step_size=step_size, h=h, **kwargs)
         self.explanations = self.model.explanations
         return forecasts
 
     def simulate(self, dataset: Any, **kwargs: Any) -> np.ndarray:
-        """Sample paths from the best model. `NeuralForecast.simulate` calls this."""
+        """Sample paths from the final model. `NeuralForecast.simulate` calls this."""
         return self.model.simulate(dataset, **kwargs)

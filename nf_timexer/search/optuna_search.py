@@ -2,6 +2,7 @@
 
 import logging
 import math
+import time
 from copy import deepcopy
 from typing import Any
 
@@ -9,42 +10,43 @@ import optuna
 
 from nf_timexer import runtime
 from nf_timexer.search import spaces
-from nf_timexer.search.trials import FIRST_RUNG, HALVING, Progress, SearchSettings, Trial
+from nf_timexer.search.progress import Progress
+from nf_timexer.search.settings import SearchSettings
+from nf_timexer.search.trials import FIRST_RUNG, HALVING, Outcome, Trial
+
+NOT_STORED = ("loss", "valid_loss", "callbacks")
 
 
 def search_with_optuna(
     settings: SearchSettings, trial: Trial, progress: Progress
-) -> tuple[Any, dict[str, Any]]:
-    """Gives the study and the best configuration."""
+) -> tuple[Any, list[Outcome]]:
+    """Gives the study, and how each of its trials ended."""
     draw = settings.space if callable(settings.space) else spaces.as_function(settings.space)
-    configs: dict[int, dict[str, Any]] = {}
-    errors: list[BaseException] = []
+    outcomes: dict[int, Outcome] = {}
 
     def objective(attempt: optuna.Trial) -> float:
         def report(scores: dict[str, float]) -> None:
+            outcome.loss = scores["loss"]
             attempt.report(scores["loss"], int(scores["percent"]))
-            if scores["percent"] < 100 and attempt.should_prune():
+            if attempt.should_prune():
                 raise optuna.TrialPruned
 
+        outcome, start = Outcome({}), time.perf_counter()
         try:
-            config = configs[attempt.number] = draw(attempt)
-            plain = {
-                name: value
-                for name, value in config.items()
-                if name not in ("loss", "valid_loss", "callbacks")
-            }
+            outcome.config = draw(attempt)
+            plain = {name: x for name, x in outcome.config.items() if name not in NOT_STORED}
             attempt.set_user_attr("ALL_PARAMS", plain)
-            scores = trial.run(config, report)
-        except optuna.TrialPruned:
-            progress.ended()
-            raise
+            outcome, scores = trial.run(outcome.config, report)
         except Exception as error:
-            errors.append(error)
-            progress.ended(failed=True)
+            outcome.seconds = time.perf_counter() - start
+            if not isinstance(error, optuna.TrialPruned):
+                outcome.status, outcome.loss, outcome.error = "failed", math.inf, error
             raise
+        finally:
+            outcomes[attempt.number] = outcome
+            progress.ended(outcome)
         attempt.set_user_attr("METRICS", scores)
-        progress.ended(scores["loss"])
-        return scores["loss"]
+        return outcome.loss
 
     options = settings.optuna_options
     with runtime.quiet("optuna", level=logging.INFO if settings.verbose else logging.ERROR):
@@ -55,8 +57,8 @@ def search_with_optuna(
             "pruner": optuna.pruners.SuccessiveHalvingPruner(FIRST_RUNG, HALVING),
         }
         study = optuna.create_study(**creation | (options.create_study_kwargs or {}))
-        if settings.first_trial:
-            study.enqueue_trial(settings.first_trial)
+        for config in settings.first_trials:
+            study.enqueue_trial(config)
         running: dict[str, Any] = {
             "n_trials": settings.num_samples if settings.num_samples > 0 else None,
             "timeout": settings.time_budget,
@@ -64,7 +66,11 @@ def search_with_optuna(
             "catch": Exception,
         }
         study.optimize(objective, **running | (options.study_kwargs or {}))
-    complete = study.get_trials(deepcopy=False, states=[optuna.trial.TrialState.COMPLETE])
-    progress.conclude(study.best_value if complete else math.inf, errors)
-    best = study.best_trial
-    return study, {**best.user_attrs["ALL_PARAMS"], **configs.get(best.number, settings.fixed)}
+    ran = [outcomes[number] for number in sorted(outcomes)]
+    # A study that is kept in a database also has the trials of earlier searches.
+    earlier = [
+        Outcome(done.user_attrs["ALL_PARAMS"] | settings.fixed, "finished", done.values[0])
+        for done in study.get_trials(deepcopy=False, states=[optuna.trial.TrialState.COMPLETE])
+        if done.number not in outcomes
+    ]
+    return study, ran + earlier

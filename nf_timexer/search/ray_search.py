@@ -2,7 +2,6 @@
 
 import io
 import logging
-import math
 import tempfile
 from contextlib import nullcontext, redirect_stdout
 from copy import copy, deepcopy
@@ -11,51 +10,57 @@ from typing import Any
 
 import ray
 from ray import tune
-from ray.tune.schedulers import ASHAScheduler, TrialScheduler
+from ray.tune.schedulers import ASHAScheduler
 from ray.tune.search.basic_variant import BasicVariantGenerator
 
 from nf_timexer import runtime
-from nf_timexer.search.trials import FIRST_RUNG, HALVING, Progress, SearchSettings, Trial
+from nf_timexer.search.progress import Progress
+from nf_timexer.search.settings import SearchSettings
+from nf_timexer.search.trials import FIRST_RUNG, HALVING, Outcome, Trial
 
 
-class _Halving(ASHAScheduler):
-    """Lets the first trial, which holds the defaults, run to its end even if overtaken."""
+class _Recorder(tune.Callback):
+    """Keeps each trial's outcome, in the order in which the trials start."""
 
-    def __init__(self) -> None:
-        super().__init__("percent", max_t=101, grace_period=FIRST_RUNG, reduction_factor=HALVING)
-        self.first: str | None = None
-
-    def on_trial_add(self, tune_controller: Any, trial: Any) -> None:
-        self.first = self.first or trial.trial_id
-        super().on_trial_add(tune_controller, trial)
-
-    def on_trial_result(self, tune_controller: Any, trial: Any, result: dict[str, Any]) -> str:
-        decision = super().on_trial_result(tune_controller, trial, result)
-        return TrialScheduler.CONTINUE if trial.trial_id == self.first else decision
-
-
-class _RayProgress(tune.Callback):
     def __init__(self, progress: Progress) -> None:
         self.progress = progress
+        self.outcomes: dict[str, Outcome] = {}
+
+    def on_trial_start(self, iteration: int, trials: Any, trial: Any, **info: Any) -> None:
+        self._of(trial)
+
+    def on_trial_result(
+        self, iteration: int, trials: Any, trial: Any, result: dict[str, Any], **info: Any
+    ) -> None:
+        so_far = Outcome(trial.config, loss=result["loss"], seconds=result["time_total_s"])
+        self.outcomes[trial.trial_id] = result.pop("outcome", so_far)
 
     def on_trial_complete(self, iteration: int, trials: Any, trial: Any, **info: Any) -> None:
-        self.progress.ended(trial.last_result.get("loss", math.inf))
+        self.progress.ended(self._of(trial))
 
     def on_trial_error(self, iteration: int, trials: Any, trial: Any, **info: Any) -> None:
-        self.progress.ended(failed=True)
+        error = trial.get_error()
+        outcome = Outcome(trial.config, "failed", error=getattr(error, "cause", error))
+        self.outcomes[trial.trial_id] = outcome
+        self.progress.ended(outcome)
+
+    def _of(self, trial: Any) -> Outcome:
+        return self.outcomes.setdefault(trial.trial_id, Outcome(trial.config))
 
     def __getstate__(self) -> dict[str, Any]:
         return {}  # Ray pickles its callbacks into a run's folder, and a bar holds an open file
 
 
 def _ray_trial(config: dict[str, Any], trial: Trial) -> None:
-    trial.run(config, tune.report)
+    outcome, scores = trial.run(config, tune.report)
+    tune.report({**scores, "outcome": outcome})
 
 
 def search_with_ray(
     settings: SearchSettings, trial: Trial, progress: Progress
-) -> tuple[Any, dict[str, Any]]:
-    """Gives the result grid and the best configuration."""
+) -> tuple[Any, list[Outcome]]:
+    """Gives the result grid, and how each trial ended."""
+    recorder = _Recorder(progress)
     options = settings.ray_options
     level = logging.INFO if settings.verbose else logging.CRITICAL
     # Ray prints a banner at any verbosity. What the user's own callbacks print must get through.
@@ -70,16 +75,11 @@ def search_with_ray(
                 include_dashboard=False, log_to_driver=settings.verbose, configure_logging=False
             )
         resources = _resources(settings.asked_cpus, options.gpus)
-        first = [settings.first_trial] if settings.first_trial else None
         run_config = copy(
             options.run_config
             or tune.RunConfig(storage_path=storage, verbose=int(settings.verbose))
         )
-        run_config.callbacks = [
-            *(run_config.callbacks or []),
-            *settings.callbacks,
-            _RayProgress(progress),
-        ]
+        run_config.callbacks = [recorder, *(run_config.callbacks or []), *settings.callbacks]
         results = tune.Tuner(
             tune.with_resources(tune.with_parameters(_ray_trial, trial=trial), resources),
             param_space=settings.space,
@@ -90,25 +90,17 @@ def search_with_ray(
                 num_samples=settings.num_samples,
                 time_budget_s=settings.time_budget,
                 search_alg=deepcopy(settings.search_alg)
-                or BasicVariantGenerator(first, random_state=settings.random_seed),
-                scheduler=deepcopy(options.scheduler) or _Halving(),
+                or BasicVariantGenerator(settings.first_trials, random_state=settings.random_seed),
+                scheduler=deepcopy(options.scheduler)
+                or ASHAScheduler(
+                    "percent", max_t=101, grace_period=FIRST_RUNG, reduction_factor=HALVING
+                ),
                 # Starting a worker takes longer than many a trial.
                 reuse_actors=True,
                 trial_dirname_creator=attrgetter("trial_id"),
             ),
         ).fit()
-    scored = [result for result in results if not result.error and "loss" in (result.metrics or {})]
-    # A trial that was cut short has not shown what its refit will do.
-    finished = [
-        result
-        for result in scored
-        if result.metrics["percent"] == 100 or result.config.get("early_stop_patience_steps", 0) > 0
-    ]
-    best = min(finished or scored, key=lambda result: result.metrics["loss"], default=None)
-    errors = [getattr(error, "cause", error) for error in results.errors]
-    progress.conclude(math.inf if best is None else best.metrics["loss"], errors)
-    assert best is not None
-    return results, best.config
+    return results, list(recorder.outcomes.values())
 
 
 def _resources(cpus: float | None, gpus: float) -> dict[str, float]:

@@ -1,108 +1,115 @@
-"""A search and its trials, whatever the back end."""
+"""One trial of a search, whatever the back end."""
 
 import math
-import warnings
+import time
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any
 
+import numpy as np
 import pytorch_lightning as pl
-from tqdm import tqdm
 
-from nf_timexer._neuralforecast.auto import OptunaOptions, RayOptions
+from nf_timexer import runtime
+from nf_timexer.config import requirements
+from nf_timexer.config.plan import plan_fit
+from nf_timexer.data.summary import Split
+from nf_timexer.inference.backtest import Backtest
+from nf_timexer.inference.ensemble import Regressions
 from nf_timexer.models.forecaster import Forecaster
-from nf_timexer.search.spaces import Space
 
-# Trials differ in length and decay their rate to the end, so they are compared at equal shares of
-# their steps: the worse half stops at 30%, and again at 60%.
+# Trials differ in length and decay their rate to the end, so they are compared at equal fractions
+# of their steps: the worse half stops at 30%, and again at 60%.
 FIRST_RUNG, HALVING = 30, 2
+# The default space stops none, but gives each this fraction of its steps, to pay for the refits.
+SHORT_TRIAL = 0.25
+
+NO_BAR = {"enable_progress_bar": False}  # a search has one bar of its own
+
+Report = Callable[[dict[str, float]], None]
 
 
-@dataclass(frozen=True)
-class SearchSettings:
-    """What a back end is told of an Auto model's arguments."""
+@dataclass
+class Outcome:
+    """How a trial ended: "finished", "stopped" or "failed"."""
 
-    space: Space
-    fixed: dict[str, Any]
-    first_trial: dict[str, Any] | None
-    search_alg: Any
-    num_samples: int
-    time_budget: float | None
-    callbacks: list[Any]
-    ray_options: RayOptions
-    optuna_options: OptunaOptions
-    asked_cpus: float | None
-    random_seed: int
-    verbose: bool
-
-
-class _Reporter(pl.Callback):
-    def __init__(self, report: Callable[[dict[str, float]], None], keeps_best: bool) -> None:
-        self.report, self.keeps_best = report, keeps_best
-
-    def on_validation_end(self, trainer: pl.Trainer, model: Forecaster) -> None:  # type: ignore[override]
-        if not trainer.sanity_checking:
-            self.report(_scores(model, self.keeps_best))
-
-
-def _scores(model: Forecaster, keeps_best: bool) -> dict[str, float]:
-    losses = [loss for _, loss in model.valid_trajectories]
-    return {
-        # A refit without validation rows ends on its last weights, so those are what is ranked.
-        "loss": min(losses) if keeps_best else losses[-1],
-        "train_loss": model.train_trajectories[-1][1],
-        "percent": 100 * model.valid_trajectories[-1][0] // (model.planned_steps or 1),
-    }
+    config: dict[str, Any] = field(repr=False)
+    status: str = "stopped"
+    loss: float = math.inf
+    seconds: float = math.nan
+    forecasts: np.ndarray | None = field(default=None, repr=False)  # of the backtest
+    error: BaseException | None = None
 
 
 @dataclass
 class Trial:
-    """All that one trial needs besides its configuration. It is sent to Ray's workers."""
+    """All that one trial needs besides its configuration. It is sent to Ray's workers.
+
+    Data that is not in memory has no `backtest`, and is ranked on the network's validation loss.
+    """
 
     model_class: Callable[..., Forecaster]
     dataset: Any
-    val_size: int
-    test_size: int
+    split: Split
+    backtest: Backtest | None
+    is_short: bool
     refit_with_val: bool
     distributed_config: Any
+    regressions: Regressions = field(default_factory=dict)
 
-    def run(
-        self, config: dict[str, Any], report: Callable[[dict[str, float]], None]
-    ) -> dict[str, float]:
-        model = self.model_class(**{"enable_progress_bar": False, **config})
-        keeps_best = self.refit_with_val or model.early_stop_patience_steps > 0
-        if self.distributed_config is None:  # Spark's workers cannot reach the study
-            model.trainer_kwargs["callbacks"].append(_Reporter(report, keeps_best))
-        model.fit(
-            self.dataset, self.val_size, self.test_size, distributed_config=self.distributed_config
-        )
-        return _scores(model, keeps_best)
+    def run(self, config: dict[str, Any], report: Report) -> tuple[Outcome, dict[str, float]]:
+        """`report` gets the scores on the way. The last ones are returned."""
+        start, split = time.perf_counter(), self.split
+        model = self.model_class(**config | NO_BAR)
+        if self.backtest and not self._keeps_best_weights(model):
+            split = Split(0, split.held_out)  # as in the refit, which ends on its last weights
+        weight = self._shorten(model, split) if self.is_short else None
+        if not self.is_short and self.distributed_config is None:  # Spark cannot reach the study
+            model.trainer_kwargs["callbacks"].append(_Reporter(self, report))
+        model.fit(self.dataset, *split, distributed_config=self.distributed_config)
+        if weight is not None:
+            model.predictor.plan = replace(model.plan, ensemble_weight=weight)
+        scores, forecasts = self.score(model, 100)
+        status = "finished" if scores["loss"] < math.inf else "stopped"
+        return Outcome(
+            config, status, scores["loss"], time.perf_counter() - start, forecasts
+        ), scores
 
-
-class Progress:
-    """One bar for a search, with the best loss so far."""
-
-    def __init__(self, name: str, trials: int, show: bool) -> None:
-        self.name, self.best, self.failed = name, math.inf, 0
-        total = trials if trials > 0 else None
-        self.bar = tqdm(desc=name, total=total, unit="trial", disable=not show)
-
-    def ended(self, loss: float = math.inf, failed: bool = False) -> None:
-        self.best, self.failed = min(self.best, loss), self.failed + failed
-        self.bar.set_postfix(best_loss=self.best, failed=self.failed, refresh=False)
-        self.bar.update()
-
-    def conclude(self, best: float, errors: list[BaseException]) -> None:
-        """Raise the first trial's own error if none succeeded."""
-        if best < math.inf:
-            if errors:
-                message = f"{len(errors)} trials failed, the first with: {errors[0]}"
-                warnings.warn(message, stacklevel=2)
-        elif errors:
-            errors[0].add_note(f"All trials of {self.name} failed. This is the first one's error.")
-            raise errors[0]
+    def score(self, model: Forecaster, percent: int) -> tuple[dict[str, float], np.ndarray | None]:
+        if self.backtest:
+            forecast = partial(model.forecast, regressions=self.regressions)
+            forecasts = self.backtest.run(forecast, self.dataset)
+            loss = self.backtest.score(forecasts)
         else:
-            raise ValueError(
-                "No trial ended with a finite validation loss. Raise time_budget, or lower the "
-                "learning rates."
-            )
+            forecasts, losses = None, [loss for _, loss in model.valid_trajectories] or [math.inf]
+            loss = min(losses) if self._keeps_best_weights(model) else losses[-1]
+        loss = loss if math.isfinite(loss) else math.inf  # NaN does not sort
+        train_loss = model.train_trajectories[-1][1] if model.train_trajectories else math.nan
+        return {"loss": loss, "train_loss": train_loss, "percent": percent}, forecasts
+
+    def _keeps_best_weights(self, model: Forecaster) -> bool:
+        return self.refit_with_val or model.early_stop_patience_steps > 0
+
+    def _shorten(self, model: Forecaster, split: Split) -> float:
+        """Cut the steps, but keep what the full number implies. Gives that ensemble weight."""
+        summary = requirements.checked_summary(self.dataset, model.config, split)
+        full = plan_fit(model.config, summary, model.plan)
+        assert full.schedule
+        model.max_steps = math.ceil(SHORT_TRIAL * full.schedule.steps)
+        model.lookback_dropout = full.schedule.lookback_dropout
+        return full.ensemble_weight
+
+
+class _Reporter(pl.Callback):
+    """Scores a trial at the end of the first epoch past each rung."""
+
+    def __init__(self, trial: Trial, report: Report) -> None:
+        self.trial, self.report, self.rung = trial, report, FIRST_RUNG
+
+    def on_train_epoch_end(self, trainer: pl.Trainer, model: Forecaster) -> None:  # type: ignore[override]
+        percent = 100 * trainer.global_step // trainer.max_steps
+        if self.rung <= percent < 100:
+            while self.rung <= percent:
+                self.rung *= HALVING
+            with runtime.evaluation_mode(model):
+                self.report(self.trial.score(model, percent)[0])

@@ -8,7 +8,9 @@ import numpy as np
 from neuralforecast.tsdataset import TimeSeriesDataset
 
 from nf_timexer._neuralforecast.datasets import as_table
+from nf_timexer.data.summary import Split
 from nf_timexer.data.table import Table
+from nf_timexer.inference.backtest import FEW_GROUPS, Backtest
 
 VALIDATION_SHARE = 0.15
 ENOUGH_VALIDATION_WINDOWS = 4_000
@@ -20,14 +22,28 @@ def table_in_memory(dataset: Any) -> Table | None:
     return as_table(dataset) if isinstance(dataset, Table | TimeSeriesDataset) else None
 
 
-def size(data: Any, h: int, test_size: int) -> int:
-    """A share of a typical series, up to enough windows over all series."""
+def size(data: Any, h: int, test_size: int, is_sampled: bool) -> int:
+    """A fraction of a typical series, up to enough windows over all series.
+
+    Where only a sample of the windows is scored, even a large panel gets cutoffs on many dates.
+    """
     if isinstance(data, Table):
         length, series = int(np.median(data.lengths)) - test_size, len(data)
+        enough = max(ENOUGH_VALIDATION_WINDOWS / series, FEW_GROUPS * h * is_sampled)
     else:
-        length, series = data.min_size - test_size, getattr(data, "n_groups", 1)
-    windows = min(VALIDATION_SHARE * length, ENOUGH_VALIDATION_WINDOWS / series)
-    return h + max(min(math.ceil(windows), length // 2 - h), 0)
+        length = data.min_size - test_size
+        enough = ENOUGH_VALIDATION_WINDOWS / getattr(data, "n_groups", 1)
+    return h + max(min(math.ceil(min(VALIDATION_SHARE * length, enough)), length // 2 - h), 0)
+
+
+def backtest(table: Table, h: int, joint: bool, split: Split, loss: Any) -> Backtest:
+    if not (result := Backtest(table, h, joint, split, loss)):
+        raise ValueError(
+            f"The validation rows (val_size={split.val_size}) hold no observed target with some "
+            f"history before it, so trials cannot be compared. Set val_size to at least h={h}, and "
+            "below the length of the series."
+        )
+    return result
 
 
 class SearchedRows(NamedTuple):

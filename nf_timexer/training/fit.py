@@ -11,7 +11,7 @@ from torch import Tensor, nn
 from nf_timexer import runtime
 from nf_timexer.checkpoint.transfer import carry_weights
 from nf_timexer.config.plan import Plan, plan_fit
-from nf_timexer.config.settings import Training
+from nf_timexer.config.settings import Config, Training
 from nf_timexer.data.summary import Split, Summary
 from nf_timexer.data.table import Table
 from nf_timexer.inference.predictor import Predictor
@@ -20,6 +20,7 @@ from nf_timexer.training.feed import Feed
 from nf_timexer.training.holdout import Holdout
 from nf_timexer.training.losses import BestWeights, TrainingLoss
 from nf_timexer.training.module import TrainingModule
+from nf_timexer.training.new_series import best_ensemble_weight
 from nf_timexer.training.progress import StepBar
 from nf_timexer.training.weight_average import WeightAverage
 
@@ -53,7 +54,7 @@ class Fit:
                     config, training=replace(config.training, max_steps=trainer.max_steps)
                 )
             batches_a_step = trainer.accumulate_grad_batches * trainer.world_size
-            plan = plan_fit(config, self.summary, module.predictor.plan, batches_a_step, self.known)
+            plan = self._plan(module.predictor, config, tables, batches_a_step)
             module.predictor = _successor(module.predictor, plan)
             module.objective.prepare(module.predictor)
             feed = self._feed(module, tables)
@@ -74,6 +75,21 @@ class Fit:
                 )  # the next fit could not copy it
                 module.cpu().eval()
         return {name: value.cpu() for name, value in trainer.callback_metrics.items()}
+
+    def _plan(
+        self, earlier: Predictor, config: Config, tables: Sequence[Table], batches_a_step: int
+    ) -> Plan:
+        """A pretrained network must prove itself on new series, or it trains like any other."""
+        plan = plan_fit(config, self.summary, earlier.plan, batches_a_step, self.known)
+        if self.known or not plan.pretrained_rows:
+            return plan
+        forgotten = replace(earlier.plan, pretrained_rows=0)
+        plain = plan_fit(config, self.summary, forgotten, batches_a_step)
+        if self.partitioned:  # each rank would come to a decision of its own
+            return plain
+        pretrained = _successor(earlier, plan)
+        weight = best_ensemble_weight(pretrained, tables[0], self.split, plain.ensemble_weight)
+        return replace(plan, ensemble_weight=weight) if weight < plain.ensemble_weight else plain
 
     def _feed(self, module: TrainingModule, tables: Sequence[Table]) -> Feed:
         predictor = module.predictor

@@ -7,7 +7,6 @@ import pytorch_lightning as pl
 import torch
 from torch import Tensor
 
-from nf_timexer.config.defaults import FURTHER_RATE
 from nf_timexer.config.plan import default_plan
 from nf_timexer.config.settings import Config
 from nf_timexer.data.batch import Batch
@@ -39,8 +38,8 @@ class TrainingModule(pl.LightningModule):
     def configure_optimizers(self) -> Any:
         training, trainer = self.predictor.config.training, self.trainer
         schedule = self.predictor.plan.schedule
-        if schedule and schedule.further:
-            training = replace(training, learning_rate=FURTHER_RATE * training.learning_rate)
+        if schedule:
+            training = replace(training, learning_rate=schedule.rate * training.learning_rate)
         trained: list[Tensor] = [p for p in self.parameters() if p.requires_grad]
         chosen = optimiser.optimiser(training, trained)
         validates = bool(trainer.limit_val_batches)

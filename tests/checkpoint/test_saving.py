@@ -60,6 +60,7 @@ UNUSUAL = {
     "exclude_insample_y": True,
     "calendar": False,
     "holidays": "DE",
+    "series_embedding": False,
     "history_size": 30,
     "allow_negative": True,
     "loss": MQLoss(level=[70]),

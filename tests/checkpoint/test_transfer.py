@@ -47,7 +47,7 @@ def test_held_out_reconstruction_beats_the_mean(mode, stride):
     with_the_mean = pretrain(
         mode.small(input_size=32, patch_len=4, learning_rate=1e-12), df, 1, max_steps=1
     )
-    assert pretrain(model, df, 1) is model
+    assert pretrain(model, df, 1, objective="masked") is model
     assert model.valid_trajectories[-1][1] < 0.3 * with_the_mean.valid_trajectories[-1][1]
 
 
@@ -77,7 +77,9 @@ def test_a_default_model_pretrains_on_data_without_its_covariates():
     before = weights(model)
     changed = {
         name.split(".")[0]
-        for name, value in weights(pretrain(model, waves(), 1, max_steps=3)).items()
+        for name, value in weights(
+            pretrain(model, waves(), 1, objective="masked", max_steps=3)
+        ).items()
         if not value.equal(before[name])
     }
     assert changed == {"patches", "encoder"}
@@ -91,6 +93,7 @@ def test_a_default_model_pretrains_on_data_without_its_covariates():
     [
         (TimeXer(H), {}, "takes a PatchTSTx"),
         (PatchTSTx(H), {"mask_ratio": 1}, "mask_ratio"),
+        (PatchTSTx(H), {"objective": "mask"}, "objective"),
         (PatchTSTx(H, 8, patch_len=8), {}, "input_size=8 must be above patch_len=8"),
     ],
 )

@@ -5,6 +5,7 @@ import pytest
 from neuralforecast.losses.pytorch import MSE, DistributionLoss
 
 from nf_timexer import Gateformer
+from nf_timexer.checkpoint.transfer import SERIES_TABLE
 from tests.helpers import (
     COVARIATES,
     SERIES,
@@ -14,11 +15,13 @@ from tests.helpers import (
     backtest,
     fit,
     frame,
+    mae,
     noise,
     shops,
     split,
     values,
     waves,
+    weights,
 )
 
 
@@ -67,11 +70,34 @@ def test_a_series_that_follows_another_is_forecast_from_it(joint):
 def test_gateformer_forecasts_other_series_in_any_order():
     nf = fit(Mode(Gateformer, joint=True).small(max_steps=100), waves(7, 200))
     df, future = split(waves(21, 60, levels=10 * np.arange(21), seed=1))
+    df["unique_id"] = "new " + df["unique_id"]
     forecast = nf.predict(df)
     assert_same(values(forecast)[:, 0], future["y"].to_numpy(), 0.7)
     reversed_ids = dict(zip(df["unique_id"].unique(), df["unique_id"].unique()[::-1], strict=True))
     renamed = nf.predict(df.assign(unique_id=df["unique_id"].map(reversed_ids)))
     assert_same(values(renamed).reshape(21, H)[::-1], values(forecast).reshape(21, H), 1e-3)
+
+
+def opposite_responses(steps):
+    """Two series of noise. A rare event raises the first and lowers the second."""
+    event = 1.0 * (noise(steps, seed=1) > 1.8)
+    return frame(0.3 * noise(2, steps) + np.outer([3, -3], event), event=event)
+
+
+def test_a_series_embedding_learns_what_no_look_back_shows(mode):
+    df = opposite_responses(1000)
+    model = mode.small(2, input_size=4, futr_exog_list=["event"], series_embedding=True)
+    result = backtest(model, df, 200).merge(df)
+    assert mae(result[result["event"] > 0].drop(columns="event")) < 1  # 3 without the ids
+
+
+def test_a_series_keeps_its_embedding_when_others_join_before_it():
+    nf = fit(Mode(Gateformer, joint=True).tiny(), waves())
+    model, before = nf.models[0], weights(nf.models[0])[SERIES_TABLE]
+    model.learning_rate = 1e-9
+    joined = fit(model, waves(4).replace("s00003", "a new one")).models[0]
+    assert joined.plan.layout.series_ids == ("s00000", "s00001", "s00002", "a new one")
+    assert_same(weights(joined)[SERIES_TABLE], np.vstack([before, 0 * before[:1]]), 1e-6)
 
 
 @pytest.mark.parametrize("loss", [MSE(), DistributionLoss("Poisson")], ids=["MSE", "Poisson"])

@@ -6,6 +6,7 @@ from functools import partial
 
 import numpy as np
 import optuna
+import pandas as pd
 import pytest
 import ray
 from neuralforecast import NeuralForecast
@@ -30,6 +31,7 @@ from tests.helpers import (
     L,
     assert_same,
     backtest,
+    dated,
     fit,
     frame,
     mae,
@@ -90,8 +92,6 @@ def test_the_default_search_starts_from_the_defaults_and_uses_the_covariates(
     backend, capfd, tmp_path, monkeypatch
 ):
     monkeypatch.chdir(tmp_path)
-    # Without its longest trials, which would take two minutes.
-    monkeypatch.setitem(AutoTimeXer.default_config, "max_steps", tune.choice([None, 20]))
     x = noise(1, 400)
     df, future = split(frame(3 * x, x=x))
     nf = fit(AutoTimeXer(H, futr_exog_list=["x"], num_samples=2, backend=backend), df)
@@ -100,7 +100,8 @@ def test_the_default_search_starts_from_the_defaults_and_uses_the_covariates(
     assert all(first[name] == defaults[name] for name in AutoTimeXer.get_default_config(H, "ray"))
     assert first["futr_exog_list"] == second["futr_exog_list"] == ["x"] and first_loss < 0.6
     assert_same(values(nf.predict(futr_df=future))[:, 0], future["y"].to_numpy(), 1)
-    assert "".join(capfd.readouterr()).count("\n") <= 3
+    shown = "".join(capfd.readouterr())
+    assert shown.count("\n") <= 3 and nf.models[0].summary in shown
     assert not list(tmp_path.iterdir())
 
 
@@ -140,8 +141,11 @@ def test_every_model_runs_on_ray(one_of_each, cluster):
 def test_draws_from_the_default_space_all_construct(one_of_each, h):
     space = AUTOS[one_of_each.model].get_default_config(h, "optuna")
     study = optuna.create_study(sampler=optuna.samplers.RandomSampler(seed=0))
-    models = (one_of_each.model(h, **space(study.ask())) for _ in range(200 if h < 720 else 40))
-    assert len({(model.input_size, model.plan.patch_len) for model in models}) >= 6
+    models = [one_of_each.model(h, **space(study.ask())) for _ in range(40)]
+    offered = AUTOS[one_of_each.model].get_default_config(h, "ray")
+    for name, values in offered.items():
+        drawn = {model.hparams[name] for model in models}
+        assert drawn == set(spaces.choices(values) or drawn) and len(drawn) > 1
 
 
 def test_a_config_is_combined_with_the_covariates_and_not_changed(backend):
@@ -220,7 +224,9 @@ def test_one_failed_trial_does_not_end_a_search(backend):
         H, config=config, num_samples=1 if backend == "ray" else 5, backend=backend
     )
     with pytest.warns(UserWarning, match="trials failed.*n_heads=3"):
-        assert fit(search, waves()).models[0].best_config["n_heads"] == 2
+        search = fit(search, waves()).models[0]
+    assert search.best_config["n_heads"] == 2
+    assert search.trials.groupby("n_heads")["status"].first().tolist() == ["finished", "failed"]
 
 
 def test_if_all_trials_fail_the_real_error_is_raised(backend):
@@ -251,12 +257,28 @@ def test_poor_trials_stop_early_and_both_nodes_work(backend, request):
     )
     search = fit(search, waves()).models[0]
     assert search.best_config["learning_rate"] > 1e-4
+    assert set(search.trials["status"]) == {"finished", "stopped"}
     if backend == "ray":
         assert min(result.metrics["percent"] for result in search.results) < 100
         # Each node has one CPU, so two workers at once are on two nodes.
         assert len({result.metrics["pid"] for result in search.results}) >= 2
     else:
         assert optuna.trial.TrialState.PRUNED in {trial.state for trial in search.results.trials}
+
+
+def test_both_back_ends_run_the_same_trials_and_give_the_same_forecast(cluster, capfd):
+    fixed = {"hidden_size": 8, "max_steps": 40, "enable_progress_bar": False, "holidays": "DE"}
+    first, second = (
+        fit(AutoTimeXer(H, num_samples=4, backend=backend, **fixed), dated(waves()), "D")
+        for backend in ("ray", "optuna")
+    )
+    tables = [nf.models[0].trials for nf in (first, second)]
+    pd.testing.assert_frame_equal(*(table.drop(columns="seconds") for table in tables), rtol=1e-4)
+    assert tables[0]["status"].tolist() == ["finished"] * 4 and (tables[0]["seconds"] > 0).all()
+    assert tables[0]["weight"].sum() == 1 and "max_steps" not in tables[0]
+    assert fixed.items() <= first.models[0].best_config.items()
+    assert_same(first.predict(), second.predict())
+    assert "Auto" not in "".join(capfd.readouterr())
 
 
 def test_without_val_size_trials_are_ranked_on_many_windows():
