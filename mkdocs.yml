@@ -38,6 +38,7 @@ nav:
           - reference/updates.md
           - reference/explanations.md
           - reference/training.md
+          - reference/search.md
           - reference/saving.md
           - reference/scaling.md
           - reference/moving-over.md

@@ -26,5 +26,5 @@ if __name__ == "__main__":
         harness.run(
             name, TABLES[name], arguments.data, arguments.jobs, arguments.only, arguments.again
         )
-        if not arguments.only.pattern:
-            print(report.publish(name))
+        print(harness.read(name).to_string(index=False))
+    report.publish()

@@ -47,27 +47,13 @@ def backtest(task, model, **settings):
 
 
 def fields(data, model, field):
-    return backtest(tasks.FIELDS[field](data), model)
-
-
-def robustness(data, covariates, market):
-    task = tasks.epf(
-        data, market, None if covariates == "none" else "futr" if "ahead" in covariates else "hist"
+    if field in tasks.FIELDS:
+        return backtest(tasks.FIELDS[field](data), model)
+    # The peers have no default look-back.
+    lookback = {} if model in OURS else {"input_size": 84}
+    return backtest(
+        replace(tasks.long_horizon(data, field), arguments={"h": 12}), model, **lookback
     )
-    rng, df, settings = np.random.default_rng(0), task.df.copy(), {"max_steps": 1000}
-    for column in task.df.columns[3:]:
-        if "zeros" in covariates:
-            df[column] = 0.0
-        if "noise" in covariates:
-            df[column] = rng.normal(size=len(df))
-        if "missing" in covariates:
-            df[f"{column}_missing"] = 1.0 * (rng.random(len(df)) < 0.3)
-    if "look-back" in covariates:
-        settings["input_size"], settings["exog_input_size"] = map(
-            int, covariates.split()[-1].split("/")
-        )
-    task = replace(task, df=df)
-    return task.errors(task.fit(build("TimeXer", task, **settings))[0], "test")
 
 
 OURS = ["TimeXer", "PatchTSTx", "Gateformer"]
@@ -91,32 +77,13 @@ TABLES = {
         epf,
     ),
     "fields": Table(
-        "Bikes, Beijing and beverages, with defaults",
+        "Five real data sets from other fields, with defaults",
         [
             *grid(model=["TimeXer", *FIELD_PEERS], field=tasks.FIELDS),
             # On validation rows, the robust scaler beats the standard one only here.
             *grid(model=["NHITS, robust"], field=["beverages"]),
+            *grid(model=["TimeXer", *FIELD_PEERS[:2]], field=tasks.SMALL_FILES),
         ],
         fields,
-    ),
-    "robustness": Table(
-        "Useless and missing covariates, and look-backs varied apart",
-        grid(
-            covariates=[
-                "none",
-                "real",
-                "zeros",
-                "noise",
-                "30% missing",
-                "real, ahead",
-                "noise, ahead",
-                "30% missing, ahead",
-                "look-backs 168/48",
-                "look-backs 48/168",
-                "look-backs 168/336",
-            ],
-            market=["NP", "DE"],
-        ),
-        robustness,
     ),
 }

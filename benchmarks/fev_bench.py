@@ -121,14 +121,10 @@ def tables(rows):
     by_model = rows.assign(off=(rows["coverage_80"] - 0.8).abs()).groupby("model")
     summary["tasks"] = ratios.count()
     summary["worst task"] = ratios.max()
-    summary["50% coverage"] = by_model["coverage_50"].mean()
     summary["80% coverage"] = by_model["coverage_80"].mean()
     summary["its distance from 0.8"] = by_model["off"].mean()
-    summary["first fits, s"] = by_model["first_fit_seconds"].sum().round()
-    summary["in all, s"] = by_model["seconds"].sum().round()
-    by_task = ratios.drop(columns="Chronos-2, published").assign(
-        **{"Chronos-2's loss": PUBLISHED["Chronos-2"]}
-    )
+    summary["seconds"] = by_model["seconds"].sum().round()
+    by_task = ratios[[*ours.columns, "Timestral-209M, published"]]
     return summary.rename_axis("model"), by_task.rename_axis(index="task", columns=None)
 
 

@@ -5,19 +5,23 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from benchmarks import fev_bench
+from benchmarks import fev_bench, horizons
 from benchmarks.harness import read
 
 DOCS = Path(__file__).parents[1] / "docs"
 COVARIATES = {"hist": "history only", "futr": "known ahead"}
 
 
-def markdown(frame, digits=3):
+def markdown(frame):
     def cell(value):
         if not isinstance(value, float):
             return str(value)
         places = (
-            0 if abs(value) >= 1000 or value.is_integer() else 1 if abs(value) >= 10 else digits
+            0
+            if abs(value) >= 1000 or (value > 1 and value.is_integer())
+            else 1
+            if abs(value) >= 10
+            else 3
         )
         return "" if np.isnan(value) else f"{value:,.{places}f}"
 
@@ -35,94 +39,85 @@ def pivot(rows, index, columns, values):
     return rows.pivot_table(values, index, columns, sort=False)
 
 
-def epf(rows):
-    rows, keys = rows.replace({"covariates": COVARIATES}), ["covariates", "model"]
-    means = rows.groupby(keys, sort=False).mean(numeric_only=True)
+def epf():
+    rows, keys = read("epf").replace({"covariates": COVARIATES}), ["covariates", "model"]
     names = {"test_mse": "MSE", "test_mae": "MAE", "every_73rd_mae": "MAE, every 73rd hour"}
-    errors = means[list(names)].rename(columns=names).dropna()
-    race = means.loc["known ahead", ["validation_mae", "fit_seconds"]].dropna()
-    race = race[race.index.str.match("TimeXer|NHITS")]
-    race["times less"] = race["fit_seconds"]["NHITS"] / race["fit_seconds"]
-    return [markdown(errors.join(pivot(rows, keys, "market", "test_mse"))), markdown(race)]
+    errors = rows.groupby(keys, sort=False)[list(names)].mean().rename(columns=names).dropna()
+    errors.loc[("known ahead", "Chronos-2"), names["every_73rd_mae"]] = read("chronos")[
+        "mae"
+    ].mean()
+    return errors
 
 
-def chronos(rows):
-    mean = rows.mean(numeric_only=True).to_frame().T.assign(market="mean")
-    return [markdown(pd.concat([rows, mean]).round({"ms_a_window": 0}))]
+def long():
+    rows = read("long")
+    table = pivot(rows[rows["h"] == 96], "model", "name", "test_mse")
+    table.index += ", horizon 96"
+    by_horizon = pivot(rows[rows["model"] == "Gateformer"], "h", "name", "test_mse")
+    table.loc["Gateformer, mean of four horizons"] = by_horizon.reindex(horizons.HORIZONS).mean(
+        skipna=False
+    )
+    table.loc["TimeXer's paper, mean of four horizons"] = horizons.PUBLISHED
+    return table.reindex(columns=[*horizons.SETS, "unrelated"]).rename_axis("model")
 
 
-def kinds(rows):
-    # Where a peer ran with several look-backs, the best counts.
-    table = rows.pivot_table("mae", "field", "model", "min", sort=False)
-    best_peer = table.drop(columns="TimeXer").min(axis=1)
-    table["against the best"] = (table["TimeXer"] / best_peer - 1).map("{:+.1%}".format)
-    coverage = rows[rows["model"] == "TimeXer"].set_index("field").filter(like="coverage")
-    table["50%, 80% and 95% cover"] = coverage.map("{:.2f}".format).agg(", ".join, axis=1)
-    return [markdown(table)]
+def fields():
+    alone = read("alone").assign(field=lambda rows: rows["field"] + ", one series at a time")
+    rows = pd.concat([read("fields"), read("published"), alone], ignore_index=True)
+    ours, peers = (
+        rows[rows["model"] == "TimeXer"].set_index("field"),
+        rows[rows["model"] != "TimeXer"],
+    )
+    best = peers.loc[peers.groupby("field")["mae"].idxmin()].set_index("field").loc[ours.index]
+    return pd.DataFrame(
+        {
+            "TimeXer": ours["mae"],
+            "best peer": best["mae"],
+            "which is": best["model"].str.partition(",")[0],
+            "difference": (ours["mae"] / best["mae"] - 1).map("{:+.0%}".format),
+            "80% coverage": ours["coverage_80"].map("{:.2f}".format),
+        }
+    ).rename_axis("data")
 
 
-def long(rows):
-    return [markdown(pivot(rows, "model", "name", "test_mse"))]
+def search():
+    rows = read("search")
+    cells = rows["loss_ratio"].map("{:.3f}".format) + rows["default_fits"].map(
+        " ({:.1f} fits)".format
+    )
+    table = rows.assign(cell=cells, model="Auto" + rows["model"])
+    return table.pivot_table("cell", "model", "task", "first", sort=False)
 
 
-def pretraining(rows):
-    rows = rows.assign(data=rows["target"] + rows["share"].map(", {:.0%}".format))
-    return [markdown(pivot(rows, "method", "data", "test_mse"))]
+def pretraining():
+    losses = pivot(read("pretraining"), "method", "case", "loss")
+    return (losses / losses.loc["alone"]).drop("alone")
 
 
-def robustness(rows):
-    table = pivot(rows, "covariates", "market", "test_mse")
-    table["against none"] = ((table / table.loc["none"]).mean(axis=1) - 1).map("{:+.1%}".format)
-    return [markdown(table)]
+def speed():
+    """How many times faster than the peer, with a column for each network."""
+    rows = pd.concat([read("step").assign(work="training step"), read("inference")])
+    rows = rows.assign(
+        work=rows["work"] + rows["series"].map(", {:,} series".format),
+        network=rows["family"] + rows["width"].map(" {}".format),
+        ratio=(rows["peer_ms"] / rows["ours_ms"]).map("{:.1f}".format),
+    )
+    return rows.pivot_table("ratio", "work", "network", "first", sort=False)
 
 
-def against_peer(rows):
-    rows = rows.assign(**{"times faster": rows["peer_ms"] / rows["ours_ms"]})
-    return [markdown(rows, 2)]
+def tables():
+    """By the name that marks its place on the page."""
+    summary, by_task = fev_bench.tables(read("fev"))
+    others = {table.__name__: table() for table in (epf, long, fields, search, pretraining, speed)}
+    return {"fev": summary, "fev tasks": by_task, **others}
 
 
-def inference(rows):
-    in_model = rows.pop("in_peer_ms") / rows.pop("in_our_model_ms")
-    return against_peer(rows.assign(**{"times faster in the model": in_model}))
-
-
-def step(rows):
-    ratios = (rows["peer_ms"] / rows["ours_ms"])[rows["family"] != "Gateformer"]
-    return [
-        *against_peer(rows),
-        f"Geometric mean against the built-ins: **{np.exp(np.log(ratios).mean()):.2f}x**.",
-    ]
-
-
-def as_measured(rows):
-    return [markdown(rows.drop(columns="test_windows", errors="ignore"))]
-
-
-RENDER = {
-    "fev": lambda rows: [markdown(table) for table in fev_bench.tables(rows)],
-    "epf": epf,
-    "fields": kinds,
-    "chronos": chronos,
-    "kinds": kinds,
-    "published": kinds,
-    "alone": kinds,
-    "long": long,
-    "pretraining": pretraining,
-    "robustness": robustness,
-    "step": step,
-    "inference": inference,
-}
-
-
-def publish(name):
-    """Give a table's parts as text, and write them between their markers if the page has those."""
-    parts = RENDER.get(name, as_measured)(read(name))
+def publish():
     page = DOCS / "results.md"
     text = page.read_text()
-    for number, part in enumerate(parts, 1):
-        opening = f"<!-- {name} {number} -->\n"
-        before, found, rest = text.partition(opening)
-        if found:
-            text = f"{before}{opening}{part}\n{rest[rest.index('<!-- end -->') :]}"
+    for name, table in tables().items():
+        # A table runs from its marker to the next empty line.
+        before, marker, rest = text.partition(f"<!-- {name} -->\n")
+        assert marker, name
+        text = before + marker + markdown(table) + rest[rest.index("\n\n") :]
     page.write_text(text)
-    return "\n\n".join(parts)

@@ -2,7 +2,6 @@
 
 import ctypes
 import re
-import tempfile
 import time
 from functools import partial
 from pathlib import Path
@@ -17,11 +16,11 @@ from neuralforecast.common._base_model import BaseModel
 from neuralforecast.losses.pytorch import MAE
 
 from benchmarks.harness import QUIET, Table, grid, timed
-from nf_timexer import Gateformer, PatchTSTx, TimeXer, attention_maps, prepare_frame, pretrain
+from nf_timexer import Gateformer, PatchTSTx, TimeXer
 from tests.plain_gateformer import PlainGateformer
 
 H = 24
-PAPERS = {"linear_share": 0, "calendar": False}
+PAPERS = {"linear_share": 0, "calendar": False, "series_embedding": False}
 
 
 def generated(series, rows, covariates=0):
@@ -41,10 +40,11 @@ def names(covariates):
 
 
 class StockLoop(BaseModel):
-    """Any network of the host's windows, trained as the host trains its own."""
+    """A joint network, trained as NeuralForecast trains its own."""
 
-    def __init__(self, network, joint, **settings):
-        self.MULTIVARIATE = joint
+    MULTIVARIATE = True
+
+    def __init__(self, network, **settings):
         fixed = {
             "loss": MAE(),
             "valid_loss": None,
@@ -58,8 +58,7 @@ class StockLoop(BaseModel):
         self.network = network
 
     def forward(self, windows_batch):
-        whole_batch = isinstance(self.network, BaseModel)
-        return self.network(windows_batch if whole_batch else windows_batch["insample_y"])
+        return self.network(windows_batch["insample_y"])
 
 
 class StepClock(pl.Callback):
@@ -112,7 +111,7 @@ def pair(family, width, series, steps):
     plain = PlainGateformer(H, 96, 8, width, size["n_heads"], 4 * width, 2, 0.1)
     settings = shared | {"input_size": 96, "n_series": series}
     return Gateformer(patch_len=8, d_ff=4 * width, **PAPERS | settings | size), StockLoop(
-        plain, True, **settings
+        plain, **settings
     )
 
 
@@ -168,25 +167,6 @@ def _peak_mb():
     return int(re.search(r"VmHWM:\s+(\d+)", Path("/proc/self/status").read_text())[1]) / 1024
 
 
-def panel(_, loop):
-    df, settings = (
-        generated(500, 2000, 6),
-        {
-            "h": H,
-            "input_size": 96,
-            "hist_exog_list": names(6),
-            "max_steps": 200,
-            "windows_batch_size": 64,
-            **QUIET,
-        },
-    )
-    model = TimeXer(**settings)
-    NeuralForecast([TimeXer(**settings | {"max_steps": 2})], freq=1).fit(generated(1, 200, 6))
-    if loop != "ours":
-        model = StockLoop(model, False, batch_size=int(loop.split()[1]), **settings)
-    return with_memory(lambda: NeuralForecast([model], freq=1).fit(df))
-
-
 def growth(_, series, rows, covariates):
     df = generated(series, rows, covariates)
     model = TimeXer(H, futr_exog_list=names(covariates), max_steps=15, **QUIET)
@@ -196,43 +176,10 @@ def growth(_, series, rows, covariates):
     return {"step_ms": 1000 * step_seconds(model, df), **backtest}
 
 
-def wide(_, model, series):
-    df = generated(series, 1000)
-    nf = NeuralForecast([MODELS[model](96, 96, series, max_steps=10, **QUIET)], freq=1)
-    return with_memory(lambda: (nf.fit(df, val_size=100), nf.predict())) | {"peak_mb": _peak_mb()}
-
-
-def tools(_, rows):
-    series = max(1, rows // 2000)
-    df = hourly(generated(series, rows // series, 2)).astype({"unique_id": str, "y": float})
-    messy = df.sample(frac=0.99, random_state=0)
-    nf = NeuralForecast([TimeXer(H, hist_exog_list=names(2), max_steps=100, **QUIET)], freq="h")
-    with tempfile.TemporaryDirectory() as folder:
-        work = {
-            "prepare_frame": lambda: prepare_frame(messy, "h"),
-            "fit, 100 steps": lambda: nf.fit(df),
-            "pretrain, 100 steps": lambda: pretrain(
-                PatchTSTx(H, max_steps=100, **QUIET), df, "h", val_size=0
-            ),
-            "predict": nf.predict,
-            "attention_maps": lambda: attention_maps(nf),
-            "save": lambda: nf.save(folder, overwrite=True),
-            "load": lambda: NeuralForecast.load(folder),
-        }
-        seconds = {name: timed(call) for name, call in work.items()}
-    # All that a default fit does besides training: reading, checking and copying.
-    default = NeuralForecast([TimeXer(H, hist_exog_list=names(2), **QUIET)], freq="h")
-    with patch.object(TimeXer, "fit"):
-        checks = timed(lambda: NeuralForecast(default.models, freq="h").fit(df))
-    whole = timed(lambda: default.fit(df))
-    return seconds | {"default fit": whole, "checks, % of it": 100 * checks / whole}
-
-
 def _table(about, rows, measure):
     return Table(about, rows, measure, needs_idle_machine=True)
 
 
-MODELS = {"TimeXer": TimeXer, "PatchTSTx": PatchTSTx, "Gateformer": Gateformer}
 TABLES = {
     "step": _table(
         "A training step against the built-in's, at equal size",
@@ -254,11 +201,6 @@ TABLES = {
         ],
         inference,
     ),
-    "panel": _table(
-        "A fit on 500 series against the host's stock loop",
-        grid(loop=["ours", "stock, 32 series a step"]),
-        panel,
-    ),
     "growth": _table(
         "Ten times the series, rows or covariates",
         [
@@ -273,13 +215,5 @@ TABLES = {
             ]
         ],
         growth,
-    ),
-    "wide": _table(
-        "Joint models at 321 and 862 series", grid(model=MODELS, series=[321, 862]), wide
-    ),
-    "tools": _table(
-        "Everything else that users call, on small and large frames",
-        grid(rows=[10_000, 2_000_000]),
-        tools,
     ),
 }

@@ -1,6 +1,5 @@
 from benchmarks import (
     accuracy,
-    daily,
     fev_bench,
     horizons,
     pretrained,
@@ -8,19 +7,18 @@ from benchmarks import (
     published,
     search,
     speed,
-    travel,
+    updates,
 )
 
 MODULES = (
     fev_bench,
     accuracy,
     pretrained,
-    travel,
-    published,
     horizons,
+    published,
     search,
     pretraining,
     speed,
-    daily,
+    updates,
 )
 TABLES = {name: table for module in MODULES for name, table in module.TABLES.items()}

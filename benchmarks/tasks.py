@@ -111,7 +111,18 @@ def epf(data, market, covariates="futr"):
     return split(df, arguments={"h": 24, "input_size": 168, **lists}).standardised()
 
 
-def long_horizon(data, name, target=None):
+def unrelated(data):
+    """Two years of each market's prices. Each starts on a Monday, a year later than the last."""
+    year, parts = 52 * 168, []
+    for index, market in enumerate(datasets.EPF_MARKETS):
+        df = datasets.load_epf(market, data and data / "epf")[["unique_id", "ds", "y"]]
+        monday = index * year + int(np.argmax(df["ds"].dt.day_of_week.diff() < 0))
+        part = df[monday : monday + 2 * year - 168]
+        parts.append(part.assign(ds=pd.date_range("2013-01-07", periods=len(part), freq="h")))
+    return split(pd.concat(parts, ignore_index=True)).standardised()
+
+
+def long_horizon(data, name):
     if name == "Weather":
         with zipfile.ZipFile(data / "weather.zip") as archive:
             wide = pd.read_csv(archive.open("weather/weather.csv"), encoding_errors="replace")
@@ -133,17 +144,11 @@ def long_horizon(data, name, target=None):
         .rename_axis(index="ds", columns=None)
         .reset_index()
     )
-    df = (
-        wide.rename(columns={target: "y"}).assign(unique_id=target)
-        if target
-        else wide.melt("ds", var_name="unique_id", value_name="y")
-    )
-    arguments = {"hist_exog_list": list(wide.columns.drop(["ds", target]))} if target else {}
-    rest = {"arguments": arguments, "dates": dates}
+    df = wide.melt("ds", var_name="unique_id", value_name="y")
     if not name.startswith("ETT"):
-        return split(df, **rest).standardised()
+        return split(df, dates=dates).standardised()
     month = 30 * 24 * (4 if "m" in name else 1)
-    return Task(df[df["ds"] < 20 * month], 12 * month, 4 * month, **rest).standardised()
+    return Task(df[df["ds"] < 20 * month], 12 * month, 4 * month, dates=dates).standardised()
 
 
 def _hourly(df, future, historic, **arguments):

@@ -18,7 +18,7 @@ from torch.utils.data import DataLoader
 from nf_timexer import runtime
 from nf_timexer._neuralforecast import datasets, spark
 from nf_timexer._neuralforecast.files import ParquetTables
-from nf_timexer._neuralforecast.sampling import sample_paths
+from nf_timexer._neuralforecast.sampling import draw_paths
 from nf_timexer._neuralforecast.serialization import replace_arguments
 from nf_timexer.checkpoint.record import FORMAT_TENSOR, FORMAT_VERSION
 from nf_timexer.config import checks, requirements
@@ -230,7 +230,7 @@ class HostModel(TrainingModule, BaseModel):
         values = self.forecast(table, cutoffs, levels, random_seed=random_seed)
         values = values[..., 1 : 1 + len(levels)].reshape(len(table), self.h, -1)
         history = datasets.target_dataset(table)
-        return sample_paths(levels, values, history, n_paths, random_seed, method)
+        return draw_paths(levels, values, history, n_paths, random_seed, method)
 
     def forward(self, windows_batch: Mapping[str, Tensor | None]) -> Tensor:
         """Forecast windows in the host's layout: `B h (N Q)`, for the Q columns of the loss.

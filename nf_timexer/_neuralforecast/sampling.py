@@ -7,7 +7,7 @@ import numpy as np
 from neuralforecast.utils import sample_from_quantiles
 
 
-def sample_paths(*arguments: Any, **keywords: Any) -> np.ndarray:
+def draw_paths(*arguments: Any, **keywords: Any) -> np.ndarray:
     with warnings.catch_warnings():
         # It makes torch warn of a slow copy, which a user can do nothing about.
         warnings.filterwarnings("ignore", ".*searchsorted.*non-contiguous")

@@ -112,8 +112,8 @@ def warm_start(source: Predictor, target: Predictor, freeze_encoder: bool) -> Pr
         )
     if freeze_encoder:
         # Covariates that pretraining never saw have no statistics, and weights that are untrained.
-        saw_covariates = predictor.statistics()[1, 1:].any()
-        trainable = {"head"} if saw_covariates else {"head", "covariates"}
+        spreads = predictor.statistics()[1, 1:]
+        trainable = {"head", "covariates"} if len(spreads) and not spreads.any() else {"head"}
         for name, parameter in predictor.network.named_parameters():
             parameter.requires_grad_(name not in kept or bool(trainable & set(name.split("."))))
     return predictor

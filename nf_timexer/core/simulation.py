@@ -7,7 +7,7 @@ from neuralforecast.utils import DEFAULT_QUANTILE_GRID
 
 from nf_timexer._neuralforecast.container import FIXED_QUANTILES
 from nf_timexer._neuralforecast.datasets import target_dataset
-from nf_timexer._neuralforecast.sampling import sample_paths
+from nf_timexer._neuralforecast.sampling import draw_paths
 from nf_timexer.core.forecasting import Forecasts, has_point_loss
 from nf_timexer.core.members import Member
 
@@ -33,6 +33,6 @@ def sample_paths(
             "prediction_intervals to fit, or train with MQLoss."
         )
     history = target_dataset(table)
-    return sample_paths(grid, np.ascontiguousarray(values), history, count, seed, method).swapaxes(
+    return draw_paths(grid, np.ascontiguousarray(values), history, count, seed, method).swapaxes(
         0, 1
     )

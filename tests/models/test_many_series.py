@@ -78,17 +78,11 @@ def test_gateformer_forecasts_other_series_in_any_order():
     assert_same(values(renamed).reshape(21, H)[::-1], values(forecast).reshape(21, H), 1e-3)
 
 
-def opposite_responses(steps):
-    """Two series of noise. A rare event raises the first and lowers the second."""
-    event = 1.0 * (noise(steps, seed=1) > 1.8)
-    return frame(0.3 * noise(2, steps) + np.outer([3, -3], event), event=event)
-
-
-def test_a_series_embedding_learns_what_no_look_back_shows(mode):
-    df = opposite_responses(1000)
-    model = mode.small(2, input_size=4, futr_exog_list=["event"], series_embedding=True)
-    result = backtest(model, df, 200).merge(df)
-    assert mae(result[result["event"] > 0].drop(columns="event")) < 1  # 3 without the ids
+def test_a_series_embedding_tells_apart_series_that_look_alike(one_of_each):
+    x = noise(600)
+    blind = {"exclude_insample_y": True, "futr_exog_list": ["x"], "series_embedding": True}
+    # With nothing to tell them apart, the best forecast of both is 0, whose error is 0.8.
+    assert mae(backtest(one_of_each.small(2, **blind), frame([x, -x], x=x))) < 0.4
 
 
 def test_a_series_keeps_its_embedding_when_others_join_before_it():

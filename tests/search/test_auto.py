@@ -143,9 +143,9 @@ def test_draws_from_the_default_space_all_construct(one_of_each, h):
     study = optuna.create_study(sampler=optuna.samplers.RandomSampler(seed=0))
     models = [one_of_each.model(h, **space(study.ask())) for _ in range(40)]
     offered = AUTOS[one_of_each.model].get_default_config(h, "ray")
-    for name, values in offered.items():
+    for name, domain in offered.items():
         drawn = {model.hparams[name] for model in models}
-        assert drawn == set(spaces.choices(values) or drawn) and len(drawn) > 1
+        assert drawn == set(spaces.choices(domain) or drawn) and len(drawn) > 1
 
 
 def test_a_config_is_combined_with_the_covariates_and_not_changed(backend):

@@ -1,13 +1,12 @@
-"""The job after the first fit: new rows, further fits, new ids, given cutoffs and contributions."""
+"""The job after the first fit: new rows and further fits."""
 
 import pickle
 
-import numpy as np
 import pandas as pd
 from neuralforecast import NeuralForecast
 
 from benchmarks.harness import QUIET, Table, grid, timed
-from nf_timexer import TimeXer, contributions, datasets
+from nf_timexer import TimeXer, datasets
 
 DAYS, DAY = 30, pd.Timedelta(days=1)
 
@@ -61,44 +60,12 @@ def updates(data, name):
     }
 
 
-def daily(_, series):
-    """Daily series of 60 rows with a promotion and a static value, and ten new ids."""
-    rows, h, generator = 60, 7, np.random.default_rng(0)
-    days = pd.date_range("2024", periods=rows + 1 + h)
-    ids = np.arange(series + 10)
-    df = pd.DataFrame({"unique_id": ids.repeat(len(days)), "ds": np.tile(days, len(ids))})
-    df["promo"] = 1.0 * (generator.random(len(df)) < 0.2)
-    df["y"] = generator.poisson(10 * (1 + df["unique_id"] % 5) * (1 + df["promo"]))
-    static = pd.DataFrame({"unique_id": ids, "size": ids % 5})
-    known = df[df["unique_id"] < series]
-    plan, wider_plan = (x[x["ds"] >= days[rows]] for x in (known, df))
-    model = TimeXer(h, futr_exog_list=["promo"], stat_exog_list=["size"], max_steps=100, **QUIET)
-    nf = NeuralForecast([model], "D")
-    nf.fit(known[known["ds"] < days[rows]], static)
-    today = known[known["ds"] == days[rows]]
-    work = {
-        "predict": lambda: nf.predict(futr_df=plan),
-        "update": lambda: nf.update(today),
-        "predict with new ids": lambda: nf.predict(futr_df=wider_plan),
-        "backtest from a cutoff": lambda: nf.cross_validation(cutoffs=[days[50]], use_fitted=True),
-        "contributions": lambda: contributions(nf, futr_df=plan),
-    }
-    rounds = range(5 if series == 1 else 1)
-    return {name: 1000 * min(timed(call) for _ in rounds) for name, call in work.items()}
-
-
 FRAMES = {"bikes": bikes, "Rohlik orders": orders}
 TABLES = {
     "updates": Table(
         "Thirty updates in a row, and a further fit against a fresh one",
         grid(name=FRAMES),
         updates,
-        needs_idle_machine=True,
-    ),
-    "daily": Table(
-        "The calls of a daily job, on one series and on 20,000",
-        grid(series=[1, 20_000]),
-        daily,
         needs_idle_machine=True,
     ),
 }
