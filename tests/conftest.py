@@ -19,6 +19,9 @@ os.environ.update(
     RAY_USAGE_STATS_ENABLED="0",
     TUNE_DISABLE_AUTO_INIT="1",
     SPARK_LOCAL_IP="127.0.0.1",
+    # A short run never repays Java's optimising compiler.
+    JAVA_TOOL_OPTIONS="-XX:TieredStopAtLevel=1 -XX:+UseSerialGC -Dspark.ui.enabled=false"
+    " -Dspark.sql.codegen.wholeStage=false",
     MASTER_ADDR="127.0.0.1",
     GLOO_SOCKET_IFNAME="lo0" if sys.platform == "darwin" else "lo",
     MPLBACKEND="agg",

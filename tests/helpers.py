@@ -212,5 +212,5 @@ def assert_ranks_agree(prefix):
 
 
 def host_batch(dataset):
-    """All series of a data set, as the host's own loader hands them to a model."""
+    """All series of a data set, as NeuralForecast's own loader hands them to a model."""
     return next(iter(TimeSeriesLoader(dataset, batch_size=len(dataset))))

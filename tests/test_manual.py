@@ -30,10 +30,6 @@ ON_SPARK = """
 import os
 from pyspark.ml.torch.distributor import TorchDistributor
 os.environ.update(PYSPARK_PYTHON=sys.executable, RANK="0")
-os.environ["JAVA_TOOL_OPTIONS"] = (  # a short run never repays Java's optimising compiler
-    "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC -Dspark.ui.enabled=false"
-    " -Dspark.sql.codegen.wholeStage=false"
-)
 TorchDistributor.run = lambda _, train, *arguments: train(*arguments)
 """
 FORKED_DDP = 'strategy="ddp"', 'strategy="ddp_fork"'

@@ -33,7 +33,7 @@ def code_cells(path):
 def write_benchmarks(folder):
     ett = ["HUFL", "HULL", "MUFL", "MULL", "LUFL", "LULL", "OT"]
     dates = pd.date_range("2016", periods=2000, freq="h", name="date")
-    for name, columns in [("NP", ["load", "wind", "OT"]), ("ETTh1", ett), ("ETTh2", ett)]:
+    for name, columns in [("NP", ["load", "wind", "OT"]), ("ETTh1", ett)]:
         pd.DataFrame(noise(2000, len(columns)), dates, columns).to_csv(folder / f"{name}.csv")
     return folder
 
@@ -56,7 +56,7 @@ def write_sales(folder):
 def test_a_notebook_runs(path, tmp_path):
     code = code_cells(path)
     assert code[0].metadata["tags"] == ["parameters"]
-    data = (write_sales if "retail" in path.stem else write_benchmarks)(tmp_path)
+    data = (write_sales if "stallion" in code[0].source else write_benchmarks)(tmp_path)
     code[0].source += f"\nDATA, TRIALS = {str(data)!r}, 2\n{FEW_STEPS}"
     cells = f"CELLS = {[cell.source for cell in code]!r}"
     assert run_python(cells + IN_IPYTHON, tmp_path).endswith("image/png: True\n")

@@ -1,4 +1,4 @@
-"""What an Auto model needs of the host's `BaseAuto`."""
+"""What an Auto model needs of NeuralForecast's `BaseAuto`."""
 
 from collections.abc import Callable, Mapping
 from typing import Any
@@ -11,7 +11,7 @@ __all__ = ["HostAuto", "OptunaConfig", "OptunaOptions", "RayOptions", "with_inpu
 
 
 class HostAuto(BaseAuto):
-    """The host checks the options and keeps them. It searches nothing."""
+    """NeuralForecast checks the options and keeps them. It searches nothing."""
 
     def __init__(
         self, model_class: type, h: int, loss: Any, valid_loss: Any, **options: Any
@@ -24,12 +24,12 @@ class HostAuto(BaseAuto):
 
     @property
     def asked_to_reuse_search(self) -> bool:
-        """The host asks when it fits again after measuring conformal scores."""
+        """NeuralForecast asks when it fits again after measuring conformal scores."""
         return self._reuse_search
 
 
 class OptunaConfig:
-    """The host learns which columns are needed by calling the config with a mock trial."""
+    """NeuralForecast learns which columns are needed by calling the config with a mock trial."""
 
     def __init__(self, draw: Callable[[Any], dict[str, Any]], for_mock: dict[str, Any]) -> None:
         self.draw, self.for_mock = draw, for_mock

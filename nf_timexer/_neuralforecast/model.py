@@ -42,10 +42,10 @@ HOST_ARGUMENTS = inspect.signature(BaseModel).parameters.keys()
 
 
 class HostModel(TrainingModule, BaseModel):
-    """Replaces the host's `fit` and `predict`, which copy every window and start a trainer each."""
+    """Replaces `BaseModel`'s `fit` and `predict`, which copy every window and start a trainer."""
 
     EXOGENOUS_CAT = True
-    # Set by the host's constructor.
+    # Set by NeuralForecast's constructor.
     h: int
     input_size: int
     random_seed: int
@@ -82,7 +82,7 @@ class HostModel(TrainingModule, BaseModel):
         replace_arguments(self, given | for_trainer)
 
     def __setattr__(self, name: str, value: Any) -> None:
-        """As with the host's models, setting `max_steps` or its like changes the next fit."""
+        """As with NeuralForecast's models, setting `max_steps` or its like changes the next fit."""
         if name in TRAINING_ARGUMENTS and hasattr(self, "exposure"):
             training = replace(self.config.training, **{name: value})
             self.predictor.config = replace(self.config, training=training)
@@ -96,10 +96,10 @@ class HostModel(TrainingModule, BaseModel):
         return self.predictor.config
 
     def on_fit_start(self) -> None:
-        """The host's would give every rank the same seed."""
+        """NeuralForecast's would give every rank the same seed."""
 
     def on_validation_epoch_end(self) -> None:
-        """The host's pools the validation loss, which a callback does here."""
+        """NeuralForecast's pools the validation loss, which a callback does here."""
 
     def fit(
         self,
@@ -206,7 +206,9 @@ class HostModel(TrainingModule, BaseModel):
             quantiles = self.loss.quantiles.clamp(min=1e-4).tolist()
         values = self.forecast(table, cutoffs, quantiles, h, random_seed)
         if quantiles and isinstance(self.loss, IMPLICIT):
-            values = values[..., 1:]  # the host asks for one level at a time, and for it alone
+            values = values[
+                ..., 1:
+            ]  # NeuralForecast asks for one level at a time, and for it alone
         values = values.swapaxes(0, 1) if self.MULTIVARIATE else values
         return values.reshape(-1, values.shape[-1])
 
@@ -233,7 +235,7 @@ class HostModel(TrainingModule, BaseModel):
         return draw_paths(levels, values, history, n_paths, random_seed, method)
 
     def forward(self, windows_batch: Mapping[str, Tensor | None]) -> Tensor:
-        """Forecast windows in the host's layout: `B h (N Q)`, for the Q columns of the loss.
+        """Forecast windows in NeuralForecast's layout: `B h (N Q)`, for the Q columns of the loss.
 
         Windows bring no dates and no long history, so this is the network's forecast alone.
         """
@@ -244,7 +246,7 @@ class HostModel(TrainingModule, BaseModel):
 
 
 def _host_arguments(config: Config, valid_loss: Any) -> dict[str, Any]:
-    """The host checks these and keeps them. It is not told of scalers or categories."""
+    """NeuralForecast checks these and keeps them. It is not told of scalers or categories."""
     training = {name: x for name, x in vars(config.training).items() if name in HOST_ARGUMENTS}
     loss, valid_loss = deepcopy((config.loss, valid_loss))
     return training | {

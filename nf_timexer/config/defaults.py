@@ -4,14 +4,14 @@ import math
 
 from nf_timexer.regression.seasons import Season
 
-PASSES = 5
+EPOCHS = 5
 LOOKBACK_DROPOUT = 0.5
-# A further fit takes these shares of a full one's steps and rate, until the rows have grown so far.
+# A further fit takes these fractions of the steps and the rate, until the rows have grown so far.
 FURTHER_STEPS, FURTHER_RATE, GROWTH_BEFORE_FULL_FIT = 0.12, 0.2, 1.5
 # The fewest steps, where the regression can make up for a network, and where it cannot.
 LEAST_STEPS, LEAST_STEPS_ALONE = 100, 300
-# With fewer passes over the data, a network learns little of it by heart.
-PASSES_ON_LITTLE_DATA = 6
+# In fewer epochs, a network learns little of it by heart.
+EPOCHS_ON_LITTLE_DATA = 6
 # A very short fit learns nothing by heart, and needs no holdout.
 LEAST_STEPS_FOR_HOLDOUT = 100
 
@@ -39,12 +39,12 @@ def patch_len(lookback: int, seasons: tuple[Season, ...] = ()) -> int:
 
 
 def ensemble_weight(rows: int, longest: int, drawn: int) -> float:
-    """The regression's share, which falls from 1 to 0.2 as the network has more to learn from.
+    """The regression's weight, which falls from 1 to 0.2 as the network has more to learn from.
 
     More series help the network less than longer ones, since they share their dates. Rows do not
     help at all unless the fit draws them.
     """
-    size = min(math.sqrt(rows * longest), drawn / PASSES)
+    size = min(math.sqrt(rows * longest), drawn / EPOCHS)
     return 1 - 0.8 * size / (size + 4000)
 
 
@@ -63,12 +63,12 @@ def inference_windows(series: int) -> int:
 
 
 def max_steps(windows: float, batch_size: int, least: int) -> int:
-    return min(max(round(PASSES * windows / batch_size), least), 2000)
+    return min(max(round(EPOCHS * windows / batch_size), least), 2000)
 
 
-def lookback_dropout(passes: float) -> float:
+def lookback_dropout(epochs: float) -> float:
     """Hiding steps of the look-back keeps a network from learning its rows by heart."""
-    return LOOKBACK_DROPOUT if passes > 4 else 0.0
+    return LOOKBACK_DROPOUT if epochs > 4 else 0.0
 
 
 def holdout_steps(steps: int, stops_early: bool) -> int:

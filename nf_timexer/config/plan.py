@@ -49,7 +49,7 @@ class Plan:
     trained_lookback: int = 0  # 0 until the head has trained
     schedule: Schedule | None = None
     seasons: tuple[Season, ...] = ()
-    ensemble_weight: float = 0.0  # the regression's share of the forecast
+    ensemble_weight: float = 0.0  # the regression's weight in the forecast
     learns_quantiles: bool = False  # with no loss chosen; the default network has one output
     has_linear_path: bool = False  # only in a model that release 0.4 or 0.5 fitted
     pretrained_rows: int = 0  # of other data, on which the whole network learnt to forecast
@@ -299,15 +299,15 @@ def _schedule(config: Config, summary: Summary, plan: Plan, batches_a_step: int)
     alone = not config.mixes or config.loss.is_distribution_output
     least = defaults.LEAST_STEPS_ALONE if alone else defaults.LEAST_STEPS
     steps = training.max_steps or defaults.max_steps(windows, batch_size, least)
-    passes, dropout = steps * batches_a_step * batch_size / windows, training.lookback_dropout
+    epochs, dropout = steps * batches_a_step * batch_size / windows, training.lookback_dropout
     calibrates = alone and readout_for(plan.loss(config)).widens
     observed = int(summary.observed.sum())
     return Schedule(
         steps,
         batch_size,
-        defaults.lookback_dropout(passes) if dropout is None else dropout,
+        defaults.lookback_dropout(epochs) if dropout is None else dropout,
         defaults.holdout_steps(steps, training.stops_early) * calibrates,
-        passes >= defaults.PASSES_ON_LITTLE_DATA,
+        epochs >= defaults.EPOCHS_ON_LITTLE_DATA,
         observed,
         rate=defaults.rate_after_pretraining(observed, plan.pretrained_rows),
     )

@@ -15,8 +15,8 @@ CYCLES = {
     "day of the month": (30.4, 16),
     "year": (365.25, 200),
 }
-# A cycle that the data has not been round this often would only tell the network the date.
-LEAST_ROUNDS = 1.5
+# A cycle that the data does not repeat this often would only tell the network the date.
+LEAST_REPEATS = 1.5
 HOLIDAY_COLUMNS = ["before a holiday", "holiday", "after a holiday"]
 
 
@@ -44,7 +44,7 @@ class Calendar:
             name
             for name, (days, longest_step) in CYCLES.items()
             if step_days <= longest_step
-            and rows * step_days >= LEAST_ROUNDS * days
+            and rows * step_days >= LEAST_REPEATS * days
             and (name != "day of the month" or step_days >= 1)
         )
 

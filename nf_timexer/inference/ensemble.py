@@ -68,7 +68,7 @@ def mixed(
 
 
 def _favouring_the_surer(weight: float, network: Tensor, regression: Tensor, h: int) -> Any:
-    """`B N 1 1`: each side's share is divided by the width of its interval.
+    """`B N 1 1`: each side's weight is divided by the width of its interval.
 
     An effect that one side alone has grasped would otherwise be diluted by the other.
     """

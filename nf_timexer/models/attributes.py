@@ -9,11 +9,12 @@ from nf_timexer.config.plan import Plan
 class FittedAttributes(SavedModel):
     @property
     def plan(self) -> Plan:
-        """The look-back, the patches, the columns' statistics and the course of the last fit."""
+        """What the last fit chose, such as the look-back, `patch_len` and the seasons."""
         return self.predictor.plan
 
     @property
     def is_fitted(self) -> bool:
+        """Whether the model has been fitted or pretrained."""
         return self.plan.statistics is not None
 
     @property
@@ -25,11 +26,12 @@ class FittedAttributes(SavedModel):
 
     @property
     def network(self) -> nn.Module:
+        """The torch module. The first fit builds it anew for the data."""
         return self.predictor.network
 
     @property
     def ensemble_weight(self) -> float:
-        """The regression's share of the forecast: `linear_share` as the last fit resolved it."""
+        """The regression's weight in the forecast, which is `linear_share` or the fit's choice."""
         return self.plan.ensemble_weight
 
     @property
@@ -49,10 +51,10 @@ class FittedAttributes(SavedModel):
 
     @property
     def planned_steps(self) -> int | None:
-        """`max_steps` as the last fit resolved it, if there is a record of one."""
+        """The number of steps that the last fit planned, or None before a fit."""
         return self.plan.schedule.steps if self.plan.schedule else None
 
     @property
     def planned_lookback_dropout(self) -> float | None:
-        """`lookback_dropout` as the last fit resolved it, if there is a record of one."""
+        """The `lookback_dropout` that the last fit used, or None before a fit."""
         return self.plan.schedule.lookback_dropout if self.plan.schedule else None

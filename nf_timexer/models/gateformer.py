@@ -16,16 +16,20 @@ class Gateformer(Forecaster):
     then attend to each other, and a second gate decides how much of that to keep.
 
     Args:
-        h: The horizon.
-        input_size: The network's look-back. By default a few seasons, and at least 2 h.
+        h: The horizon, which is the number of steps to forecast.
+        input_size: How many past steps the network reads. By default it follows the frequency,
+            and is at least twice `h`.
         n_series: If given, data with another number of series is refused.
-        patch_len: Steps in a patch. By default about an eighth of the look-back.
-        hidden_size: The width of a token, and of the one vector that a series is forecast from.
-        n_heads: Attention heads. They must divide `hidden_size`.
-        e_layers: Layers in each of the two encoders.
-        d_ff: The width of the feed-forward blocks. By default twice `hidden_size`.
-        dropout: Dropout in the embeddings, the attention and the feed-forward blocks.
-        use_norm: Scale the target by each window. If False, by the training rows.
+        patch_len: The number of steps in a patch. By default it is about an eighth of
+            `input_size`.
+        hidden_size: The size of the vector that stands for a patch, and for a whole series.
+        n_heads: The number of attention heads, which must divide `hidden_size`.
+        e_layers: The number of layers in each of the two encoders.
+        d_ff: The width of the feed-forward blocks. By default it is twice
+            `hidden_size`.
+        dropout: The dropout rate in the embeddings, the attention and the feed-forward blocks.
+        use_norm: Whether to scale the target by each window's mean and standard deviation. If
+            False, it is scaled by those of the training rows.
     """
 
     ALWAYS_JOINT = MULTIVARIATE = True

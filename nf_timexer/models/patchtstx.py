@@ -13,31 +13,36 @@ from nf_timexer.networks.patchtst import PatchTSTNetwork
 
 
 class PatchTSTx(Forecaster):
-    """PatchTST (arXiv 2211.14730), with covariates. `pretrain` trains it by hiding patches.
+    """PatchTST (arXiv 2211.14730), with covariates. `pretrain` trains it on related series.
 
     The patches of a series, with the covariates that coincide with them, go through an encoder that
     all series share.
 
     Args:
-        h: The horizon.
-        input_size: The network's look-back. By default a few seasons, and at least 2 h.
+        h: The horizon, which is the number of steps to forecast.
+        input_size: How many past steps the network reads. By default it follows the frequency,
+            and is at least twice `h`.
         n_series: Give the number of series to add Gateformer's gated attention between them.
-        patch_len: Steps in a patch. By default about an eighth of the look-back.
-        stride: Steps from one patch to the next. By default `patch_len`, so that none overlap.
-        hidden_size: The width of a token.
-        n_heads: Attention heads. They must divide `hidden_size`.
-        encoder_layers: Encoder layers.
-        linear_hidden_size: The width of the feed-forward blocks. By default twice `hidden_size`.
-        dropout: Dropout in the embedding and the encoder's blocks.
-        attn_dropout: Dropout of attention weights.
-        head_dropout: Dropout before the head.
-        activation: "relu" or "gelu".
-        res_attention: Add each layer's attention scores to the next one's.
-        batch_normalization: BatchNorm in the encoder, as in the paper. If False, LayerNorm.
-        learn_pos_embed: Learn the positions. If False, they stay sinusoidal.
-        revin: Scale the target by each window. If False, by the training rows.
-        revin_affine: Learn a weight and a bias for that scaling.
-        revin_subtract_last: Centre a window on its last observed value, not on its mean.
+        patch_len: The number of steps in a patch. By default it is about an eighth of
+            `input_size`.
+        stride: The number of steps from one patch to the next. By default it is `patch_len`, so
+            that patches do not overlap.
+        hidden_size: The size of the vector that stands for a patch.
+        n_heads: The number of attention heads, which must divide `hidden_size`.
+        encoder_layers: The number of encoder layers.
+        linear_hidden_size: The width of the feed-forward blocks. By default it is twice
+            `hidden_size`.
+        dropout: The dropout rate in the embedding and the encoder's blocks.
+        attn_dropout: The dropout rate of the attention weights.
+        head_dropout: The dropout rate before the last layer.
+        activation: The activation function, which is "relu" or "gelu".
+        res_attention: Whether to add each layer's attention scores to the next one's.
+        batch_normalization: Whether to use BatchNorm, as in the paper, in place of LayerNorm.
+        learn_pos_embed: Whether to learn the patches' positions. If False, they are sinusoidal.
+        revin: Whether to scale the target by each window's mean and standard deviation. If
+            False, it is scaled by those of the training rows.
+        revin_affine: Whether to learn a weight and a bias for that scaling.
+        revin_subtract_last: Whether to centre a window on its last value in place of its mean.
     """
 
     def __init__(

@@ -16,16 +16,20 @@ class TimeXer(Forecaster):
     each covariate. Covariates are also added to the patches that they coincide with.
 
     Args:
-        h: The horizon.
-        input_size: The network's look-back. By default a few seasons, and at least 2 h.
+        h: The horizon, which is the number of steps to forecast.
+        input_size: How many past steps the network reads. By default it follows the frequency,
+            and is at least twice `h`.
         n_series: Give the number of series to forecast them jointly. By default each is on its own.
-        patch_len: Steps in a patch. By default about an eighth of the look-back.
-        hidden_size: The width of a token.
-        n_heads: Attention heads. They must divide `hidden_size`.
-        e_layers: Encoder layers.
-        d_ff: The width of the feed-forward blocks. By default twice `hidden_size`.
-        dropout: Dropout in the embeddings, the attention and the feed-forward blocks.
-        use_norm: Scale the target by each window. If False, by the training rows.
+        patch_len: The number of steps in a patch. By default it is about an eighth of
+            `input_size`.
+        hidden_size: The size of the vector that stands for a patch.
+        n_heads: The number of attention heads, which must divide `hidden_size`.
+        e_layers: The number of encoder layers.
+        d_ff: The width of the feed-forward blocks. By default it is twice
+            `hidden_size`.
+        dropout: The dropout rate in the embeddings, the attention and the feed-forward blocks.
+        use_norm: Whether to scale the target by each window's mean and standard deviation. If
+            False, it is scaled by those of the training rows.
     """
 
     def __init__(

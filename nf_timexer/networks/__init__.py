@@ -1,1 +1,1 @@
-"""The three networks, unaware of the host. `nf_timexer.layers` has the legend of dimensions."""
+"""The three networks, in plain torch. `nf_timexer.layers` has the legend of dimensions."""

@@ -53,7 +53,7 @@ class Selection:
         if self.starts_with_defaults and trials == [0]:
             return "No trial was clearly better than the defaults, so they are kept."
         if len(trials) == 1 and not self.starts_with_defaults:
-            return f"Trial {trials[0]} has the lowest validation loss, {self.loss:.4g}."
+            return f"Trial {trials[0]} has the lowest validation loss, {self.loss:#.4g}."
         chosen = f"Trial {trials[0]}"
         if len(trials) > 1:
             chosen = f"The average of trials {', '.join(map(str, trials[:-1]))} and {trials[-1]}"

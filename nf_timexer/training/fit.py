@@ -81,14 +81,15 @@ class Fit:
     ) -> Plan:
         """A pretrained network must prove itself on new series, or it trains like any other."""
         plan = plan_fit(config, self.summary, earlier.plan, batches_a_step, self.known)
-        if self.known or not plan.pretrained_rows:
+        if not plan.pretrained_rows or (self.known and earlier.plan.schedule):
             return plan
         forgotten = replace(earlier.plan, pretrained_rows=0)
         plain = plan_fit(config, self.summary, forgotten, batches_a_step)
         if self.partitioned:  # each rank would come to a decision of its own
             return plain
-        pretrained = _successor(earlier, plan)
-        weight = best_ensemble_weight(pretrained, tables[0], self.split, plain.ensemble_weight)
+        # Rows that the network has trained on flatter it, so they cannot raise its weight.
+        bounds = plan.ensemble_weight * self.known, plain.ensemble_weight
+        weight = best_ensemble_weight(_successor(earlier, plan), tables[0], self.split, *bounds)
         return replace(plan, ensemble_weight=weight) if weight < plain.ensemble_weight else plain
 
     def _feed(self, module: TrainingModule, tables: Sequence[Table]) -> Feed:

@@ -14,10 +14,12 @@ from nf_timexer.inference.predictor import Predictor
 WEIGHTS = (0.2, 0.4, 0.6, 0.8)
 
 
-def best_ensemble_weight(predictor: Predictor, table: Table, split: Split, most: float) -> float:
+def best_ensemble_weight(
+    predictor: Predictor, table: Table, split: Split, least: float, most: float
+) -> float:
     """The regression's weight that does best on the later half of the training rows.
 
-    Those rows are new to the network, so none need be held out. This changes `predictor.plan`.
+    The network has yet to train on them, so none need be held out. This changes `predictor.plan`.
     """
     layout = predictor.plan.layout
     half = max((int(np.median(table.lengths)) - split.held_out) // 2, 1)
@@ -28,6 +30,6 @@ def best_ensemble_weight(predictor: Predictor, table: Table, split: Split, most:
         predictor.plan = replace(predictor.plan, ensemble_weight=weight)
         return backtest.score(backtest.run(at_that_weight, table))
 
-    weights = [*(weight for weight in WEIGHTS if weight < most), most]
+    weights = sorted({min(max(weight, least), most) for weight in (*WEIGHTS, most)})
     # With too few rows to backtest, the regression has nothing to go on either.
     return min(weights, key=score) if len(backtest) else weights[0]

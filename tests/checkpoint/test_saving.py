@@ -143,7 +143,7 @@ def test_every_argument_survives(one_of_each, tmp_path):
 
 
 @pytest.mark.parametrize(
-    "name", ["format_1", "format_1_long_horizon", "format_2", "format_3", "format_4"]
+    "name", ["format_1", "format_1_long_horizon", "format_2", "format_3", "format_4", "format_5"]
 )
 def test_models_saved_by_a_release_still_forecast_the_same(name, tmp_path):
     """Never write these files again: a new format adds its own beside them, and a migration."""

@@ -1,4 +1,4 @@
-"""Our sampler against the host's, and the private parts of the host that we lean on."""
+"""Our sampler against NeuralForecast's, and the private parts of NeuralForecast that we lean on."""
 
 import inspect
 
@@ -31,7 +31,7 @@ def ragged(lengths, seed):
 
 
 def assert_equals_hosts(rows, windows):
-    """The host's are `B time column N`, with zeros under a mask where ours have NaN."""
+    """NeuralForecast's are `B time column N`, with zeros under a mask where ours have NaN."""
     observed = windows[:, :, 2].mT > 0
     for ours, column in [(rows.target, 0), (rows.covariates[:, :, 0], 1)]:
         np.testing.assert_array_equal(ours, windows[:, :, column].mT.where(observed, torch.nan))

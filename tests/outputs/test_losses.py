@@ -1,4 +1,4 @@
-"""Every loss of the host trains, and gives columns that mean what their names say."""
+"""Every loss of NeuralForecast trains, and gives columns that mean what their names say."""
 
 import numpy as np
 import pytest

@@ -25,8 +25,8 @@ def pretrained():
     return pretrain(model(), shops(10, 400, 0), 1, objective="forecast", max_steps=300)
 
 
-def fitted_and_error(start, sign):
-    df = shops(4, KNOWN + 20, 1, sign)
+def fitted_and_error(start, sign, seed=1):
+    df = shops(4, KNOWN + 20, seed, sign)
     nf = fit(start, df[df["ds"] < KNOWN])
     return nf.models[0], mae(nf.cross_validation(df, n_windows=16, use_fitted=True))
 
@@ -39,8 +39,9 @@ def test_related_series_improve_a_short_one(pretrained, tmp_path):
     assert not same_weights(weights(tuned), weights(pretrained))
 
 
-def test_series_that_behave_the_other_way_do_no_harm(pretrained):
-    (tuned, error), (alone, plain) = (fitted_and_error(x, -1) for x in (pretrained, model()))
+@pytest.mark.parametrize("seed", [0, 1], ids=["under the same ids", "under new ids"])
+def test_series_that_behave_the_other_way_do_no_harm(pretrained, seed):
+    (tuned, error), (alone, plain) = (fitted_and_error(x, -1, seed) for x in (pretrained, model()))
     assert tuned.ensemble_weight == alone.ensemble_weight and tuned.plan.schedule.rate == 1
     assert error < 1.02 * plain
 
