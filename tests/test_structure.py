@@ -8,6 +8,7 @@ import pytest
 from neuralforecast.losses.pytorch import MAE
 
 import nf_timexer
+from nf_timexer.inference.predictor import Predictor
 from tests.helpers import COVARIATES, fit, shops
 
 PACKAGE = Path(nf_timexer.__file__).parent
@@ -70,4 +71,5 @@ def test_a_model_gains_no_attribute_after_it_is_made(mode):
     model = mode.tiny(loss=MAE(), **COVARIATES)
     nf = fit(model, df, static_df=static, val_size=8)
     nf.predict(futr_df=future)
+    model.predictor = Predictor(model.config, nf.models[0].plan)  # the network, as a fit builds it
     assert attributes(nf.models[0]) - attributes(model) == set()

@@ -1,6 +1,7 @@
 """NeuralForecast's own layout of a saved object, which ours extends."""
 
 import json
+import warnings
 from collections.abc import Callable, Mapping
 from typing import Any
 
@@ -34,7 +35,10 @@ def load_model(key: str, path: str, **keywords: Any) -> Any:
 
 
 def encode(configuration: Mapping[str, Any]) -> dict[str, bytes]:
-    encoded, tensors = codec.encode_mapping(configuration)
+    with warnings.catch_warnings():
+        # Arrays from polars are read-only, which torch warns of. They are only read here.
+        warnings.filterwarnings("ignore", "The given NumPy array is not writable")
+        encoded, tensors = codec.encode_mapping(configuration)
     index = json.dumps({"nf_format": codec.FORMAT_VERSION, "configuration": encoded})
     return {ARRAYS: codec.save_tensors(tensors, {}), INDEX: index.encode()}
 

@@ -237,7 +237,7 @@ class HostModel(TrainingModule, BaseModel):
     def forward(self, windows_batch: Mapping[str, Tensor | None]) -> Tensor:
         """Forecast windows in NeuralForecast's layout: `B h (N Q)`, for the Q columns of the loss.
 
-        Windows bring no dates and no long history, so this is the network's forecast alone.
+        Windows bring no ids, dates or long history, so this is the network's forecast without them.
         """
         predictor = self.predictor
         rows = datasets.rows_from_host(dict(windows_batch), predictor.plan.layout)

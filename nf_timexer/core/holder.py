@@ -63,7 +63,7 @@ class Holder(Container):
     def fitted_state(self) -> State:
         """The object's state, for calls that need trained models. It raises an error otherwise."""
         if not self.state.fitted:
-            raise ValueError("The models have not been trained. Call fit first.")
+            raise ValueError("This object is not fitted. Call fit first, even after pretraining.")
         return self.state
 
     def update(self, df: Any, static_df: Any = None) -> None:

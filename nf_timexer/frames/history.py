@@ -106,8 +106,8 @@ class Reader:
         if (new := positions(rows.ids, slicing.ids_of(table)) < 0).any():
             if self.joint:
                 raise ValueError(
-                    f"df has the new ids {rows.ids[new][:10].tolist()}, and a joint model reads a "
-                    "fixed set of series. Fit again with them, or leave them out."
+                    f"df has the new ids {rows.ids[new][:10].tolist()}, and an object with a joint "
+                    "model holds a fixed set of series. Fit again with them, or leave them out."
                 )
             firsts = pd.Series(rows.times).groupby(rows.series).min()[new]
             grown = merging.with_series(table, rows.ids[new], pd.Index(firsts), self.keys.id)

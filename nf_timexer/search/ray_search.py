@@ -6,6 +6,7 @@ import tempfile
 from contextlib import nullcontext, redirect_stdout
 from copy import copy, deepcopy
 from operator import attrgetter
+from pathlib import Path
 from typing import Any
 
 import ray
@@ -39,10 +40,8 @@ class _Recorder(tune.Callback):
         self.progress.ended(self._of(trial))
 
     def on_trial_error(self, iteration: int, trials: Any, trial: Any, **info: Any) -> None:
-        error = trial.get_error()
-        outcome = Outcome(trial.config, "failed", error=getattr(error, "cause", error))
-        self.outcomes[trial.trial_id] = outcome
-        self.progress.ended(outcome)
+        self.outcomes[trial.trial_id] = Outcome(trial.config, "failed")
+        self.progress.ended(self._of(trial))
 
     def _of(self, trial: Any) -> Outcome:
         return self.outcomes.setdefault(trial.trial_id, Outcome(trial.config))
@@ -100,6 +99,9 @@ def search_with_ray(
                 trial_dirname_creator=attrgetter("trial_id"),
             ),
         ).fit()
+    for result in results:
+        if error := result.error:  # Ray stores it only after the callbacks have run
+            recorder.outcomes[Path(result.path).name].error = getattr(error, "cause", error)
     return results, list(recorder.outcomes.values())
 
 

@@ -10,6 +10,7 @@ from neuralforecast.losses.pytorch import MAE, MSE, DistributionLoss, FreDF, IQL
 
 from nf_timexer import prepare_frame
 from nf_timexer.data.panel import Rows
+from nf_timexer.inference.predictor import Predictor
 from tests.helpers import (
     COVARIATES,
     SERIES,
@@ -120,7 +121,7 @@ def test_every_parameter_gets_a_gradient(mode):
     df["available_mask"] = 1 * (df["ds"] % 5 > 0)
     model = mode.tiny(optimizer_kwargs={"weight_decay": 0}, **COVARIATES)
     trained = fit(model, df, static_df=static).models[0]
-    before = dict(model.network.named_parameters())
+    before = dict(Predictor(model.config, trained.plan).network.named_parameters())
     assert [
         name for name, value in trained.network.named_parameters() if value.equal(before[name])
     ] == []

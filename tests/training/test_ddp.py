@@ -18,7 +18,7 @@ for mode in MODES:
     fit(model, df, static_df=static, val_size=8).predict(futr_df=future)
     if mode.model is PatchTSTx:
         model = mode.tiny(**settings(f"pretraining-{mode}", **COVARIATES))
-        pretrain(model, df, 1, static_df=static)
+        pretrain(model, df, 1, objective="masked", static_df=static)
 
 # Long enough to calibrate. One validation batch leaves a rank without any.
 long = settings("long", loss=MQLoss(level=[80]), max_steps=120, val_check_steps=60)
