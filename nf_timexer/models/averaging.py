@@ -26,6 +26,7 @@ class Averaging(FittedAttributes):
         return [(1 - sum(weight for weight, _ in self.companions), self), *self.companions]
 
     def fit(self, *arguments: Any, **keywords: Any) -> Self:
+        """Train every member on a table or on one of NeuralForecast's data sets."""
         companions = [(weight, duplicate(model)) for weight, model in self.companions]
         for _, model in companions:
             model.alias, model.trainer_kwargs = self.alias, dict(self.trainer_kwargs)

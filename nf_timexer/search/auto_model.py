@@ -3,6 +3,7 @@
 import inspect
 from collections.abc import Mapping, Sequence
 from copy import deepcopy
+from functools import partial
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -23,9 +24,10 @@ from nf_timexer.search import default_space, docstrings, spaces, validation
 from nf_timexer.search.optuna_search import search_with_optuna
 from nf_timexer.search.progress import Progress
 from nf_timexer.search.ray_search import search_with_ray
+from nf_timexer.search.refit import refit
 from nf_timexer.search.selection import Selection, select
 from nf_timexer.search.settings import SearchSettings
-from nf_timexer.search.trials import NO_BAR, Trial
+from nf_timexer.search.trials import Trial
 
 
 class AutoModel(HostAuto):
@@ -83,9 +85,8 @@ class AutoModel(HostAuto):
             "stat_exog_list": stat_exog_list,
             "cat_exog_list": cat_exog_list,
             "categorical_cardinalities": categorical_cardinalities,
-            **model_arguments,
         }
-        fixed: dict[str, Any] = {"h": h, "loss": loss, "valid_loss": valid_loss}
+        fixed: dict[str, Any] = {"h": h, "loss": loss, "valid_loss": valid_loss, **model_arguments}
         fixed |= {name: value for name, value in given.items() if value is not None}
         super().__init__(
             self.model_class,
@@ -104,7 +105,9 @@ class AutoModel(HostAuto):
         )
         first_trials: list[dict[str, Any]] = []
         if config is None:
-            config, first_trials = self._default_search(fixed, num_samples)
+            whole: Any = self.get_default_config(h, "ray")
+            config = {name: values for name, values in whole.items() if name not in fixed}
+            first_trials = default_space.first_trials(self.model_class, config, h, num_samples)
         space = spaces.completed(config, fixed, random_seed)
         self.max_models = max_models
         self.settings = SearchSettings(
@@ -159,19 +162,6 @@ class AutoModel(HostAuto):
             space["n_series"] = n_series
         return spaces.as_function(space) if backend == "optuna" else space
 
-    def _default_search(
-        self, fixed: Mapping[str, Any], num_samples: int
-    ) -> tuple[dict[str, Any], list[dict[str, Any]]]:
-        """The default space without what the user has fixed, and its first trials."""
-        whole: Any = self.get_default_config(self.h, "ray")
-        space = {name: values for name, values in whole.items() if name not in fixed}
-        usual = {
-            name: x.default for name, x in inspect.signature(self.model_class).parameters.items()
-        }
-        return space, default_space.first_trials(space, usual, self.h)[
-            : None if num_samples < 0 else num_samples
-        ]
-
     def _check_some_example_builds(self, examples: list[dict[str, Any]]) -> None:
         errors = []
         for config in examples:
@@ -200,31 +190,25 @@ class AutoModel(HostAuto):
             not self.refit_with_val and self.example.get("early_stop_patience_steps", 0) < 1
         )
         val_size = val_size or validation.size(table or dataset, self.h, test_size, is_sampled)
+        split = Split(val_size, test_size)
         results, selection, searched = self.results, self.selection, self.searched_rows
         continues = searched and table and searched.are_continued_by(table, test_size)
         searches = selection is None or not (continues or self.asked_to_reuse_search)
         shown = self.example.get("enable_progress_bar", True)
         with Progress(repr(self), self.num_samples * searches, shown) as progress:
             if searches:
-                split = Split(val_size, test_size)
                 results, selection = self._search(
                     dataset, table, split, distributed_config, progress
                 )
                 searched = validation.SearchedRows.of(table, test_size) if table else None
             assert selection
-            members = []
-            for weight, config in selection.configs:
-                model = self.model_class(**config | {"alias": repr(self)})
-                validates = self.refit_with_val or model.early_stop_patience_steps > 0
-                own, model.trainer_kwargs = model.trainer_kwargs, model.trainer_kwargs | NO_BAR
-                model.fit(dataset, val_size * validates, test_size, random_seed, distributed_config)
-                model.trainer_kwargs = own
-                members.append((weight, model))
+            build = partial(self.model_class, alias=repr(self))
+            options = {"random_seed": random_seed, "distributed_config": distributed_config}
+            model = refit(build, selection, dataset, split, self.refit_with_val, options)
             progress.update()
         if searches and shown:
             print(f"{self!r}: {selection.summary()}")
-        self.model = members[0][1]
-        self.model.companions, self.n_series = members[1:], self.model.n_series
+        self.model, self.n_series = model, model.n_series
         self.results, self.selection, self.searched_rows = results, selection, searched
         return self
 

@@ -5,6 +5,7 @@ regression's settings, for which a good validation loss says too little of the n
 """
 
 from collections.abc import Mapping
+from inspect import signature
 from typing import Any
 
 from ray import tune
@@ -29,9 +30,10 @@ def input_size(multiple: int, h: int) -> int:
 
 
 def first_trials(
-    space: Mapping[str, Any], usual: Mapping[str, Any], h: int
+    model_class: type, space: Mapping[str, Any], h: int, num_samples: int
 ) -> list[dict[str, Any]]:
-    """The `usual` settings, then changes of them. An average gains from members that are unlike."""
+    """The defaults, then changes of them. An average gains most from members that are unlike."""
+    usual = {name: each.default for name, each in signature(model_class).parameters.items()}
     one, two, four, fourteen = ({"input_size": input_size(n, h)} for n in (1, 2, 4, 14))
     all_covariates, ids = {"covariate_dropout": 0.0}, {"series_embedding": True}
     changes: list[dict[str, Any]] = [
@@ -47,4 +49,5 @@ def first_trials(
         two | {"max_steps": 300},
     ]
     trials = [{name: change.get(name, usual[name]) for name in space} for change in changes]
-    return [trial for index, trial in enumerate(trials) if trial not in trials[:index]]
+    distinct = [trial for index, trial in enumerate(trials) if trial not in trials[:index]]
+    return distinct if num_samples < 0 else distinct[:num_samples]

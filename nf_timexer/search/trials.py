@@ -29,6 +29,11 @@ NO_BAR = {"enable_progress_bar": False}  # a search has one bar of its own
 Report = Callable[[dict[str, float]], None]
 
 
+def keeps_best_weights(model: Forecaster, refit_with_val: bool) -> bool:
+    """Whether the final fit holds out the validation rows, or ends on its last weights."""
+    return refit_with_val or model.early_stop_patience_steps > 0
+
+
 @dataclass
 class Outcome:
     """How a trial ended: "finished", "stopped" or "failed"."""
@@ -61,7 +66,7 @@ class Trial:
         """`report` gets the scores on the way. The last ones are returned."""
         start, split = time.perf_counter(), self.split
         model = self.model_class(**config | NO_BAR)
-        if self.backtest and not self._keeps_best_weights(model):
+        if self.backtest and not keeps_best_weights(model, self.refit_with_val):
             split = Split(0, split.held_out)  # as in the refit, which ends on its last weights
         weight = self._shorten(model, split) if self.is_short else None
         if not self.is_short and self.distributed_config is None:  # Spark cannot reach the study
@@ -82,13 +87,10 @@ class Trial:
             loss = self.backtest.score(forecasts)
         else:
             forecasts, losses = None, [loss for _, loss in model.valid_trajectories] or [math.inf]
-            loss = min(losses) if self._keeps_best_weights(model) else losses[-1]
+            loss = min(losses) if keeps_best_weights(model, self.refit_with_val) else losses[-1]
         loss = loss if math.isfinite(loss) else math.inf  # NaN does not sort
         train_loss = model.train_trajectories[-1][1] if model.train_trajectories else math.nan
         return {"loss": loss, "train_loss": train_loss, "percent": percent}, forecasts
-
-    def _keeps_best_weights(self, model: Forecaster) -> bool:
-        return self.refit_with_val or model.early_stop_patience_steps > 0
 
     def _shorten(self, model: Forecaster, split: Split) -> float:
         """Cut the steps, but keep what the full number implies. Gives that ensemble weight."""

@@ -79,11 +79,12 @@ class Feed(pl.LightningDataModule):
             self._window_counts.append(len(training_set.windows))
             self._validation_batches += len(self._validation_cutoffs(training_set.panel))
         if not any(self._window_counts):
+            held_out = self.rules.held_out
+            where = f" before its last {held_out} rows (val_size + test_size)" * (held_out > 0)
             raise ValueError(
-                "No window can train the model. A window needs an observed target on each side of "
-                f"its cutoff, before the last {self.rules.held_out} rows, which are held out "
-                "(val_size + test_size). Hold out fewer rows, or check available_mask, "
-                "start_padding_enabled and training_data_availability_threshold."
+                "No window can train the model. Some series needs at least two observed targets"
+                f"{where}, close enough to share a window. Pass more rows, or check "
+                "available_mask, start_padding_enabled and training_data_availability_threshold."
             )
         rng = np.random.default_rng([self.seed, self.trainer.global_rank])
         steps = self.schedule.holdout_steps
