@@ -123,7 +123,6 @@ def tables(rows):
     summary["worst task"] = ratios.max()
     summary["80% coverage"] = by_model["coverage_80"].mean()
     summary["its distance from 0.8"] = by_model["off"].mean()
-    summary["seconds"] = by_model["seconds"].sum().round()
     by_task = ratios[[*ours.columns, "Timestral-209M, published"]]
     return summary.rename_axis("model"), by_task.rename_axis(index="task", columns=None)
 

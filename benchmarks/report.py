@@ -102,7 +102,8 @@ def speed():
         network=rows["family"] + rows["width"].map(" {}".format),
         ratio=(rows["peer_ms"] / rows["ours_ms"]).map("{:.1f}".format),
     )
-    return rows.pivot_table("ratio", "work", "network", "first", sort=False)
+    table = rows.pivot_table("ratio", "work", "network", "first", sort=False)
+    return table[rows.sort_values(["family", "width"], ascending=[False, True])["network"].unique()]
 
 
 def tables():
