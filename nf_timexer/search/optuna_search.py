@@ -12,9 +12,7 @@ from nf_timexer import runtime
 from nf_timexer.search import spaces
 from nf_timexer.search.progress import Progress
 from nf_timexer.search.settings import SearchSettings
-from nf_timexer.search.trials import FIRST_RUNG, HALVING, Outcome, Trial
-
-NOT_STORED = ("loss", "valid_loss", "callbacks")
+from nf_timexer.search.trials import FIRST_RUNG, HALVING, OBJECTS, Outcome, Trial
 
 
 def search_with_optuna(
@@ -34,7 +32,7 @@ def search_with_optuna(
         outcome, start = Outcome({}), time.perf_counter()
         try:
             outcome.config = draw(attempt)
-            plain = {name: x for name, x in outcome.config.items() if name not in NOT_STORED}
+            plain = {name: x for name, x in outcome.config.items() if name not in OBJECTS}
             attempt.set_user_attr("ALL_PARAMS", plain)
             outcome, scores = trial.run(outcome.config, report)
         except Exception as error:

@@ -11,7 +11,7 @@ import pandas as pd
 
 from nf_timexer.config.settings import EXOG_LISTS
 from nf_timexer.inference.backtest import Backtest
-from nf_timexer.search.trials import Outcome
+from nf_timexer.search.trials import OBJECTS, Outcome
 
 # Averaged models must read the same columns in the same way.
 SHARED = (*EXOG_LISTS, "n_series", "holidays", "allow_negative")
@@ -41,8 +41,7 @@ class Selection:
                 "seconds": [each.seconds for each in outcomes],
             }
         )
-        names = {name for each in outcomes for name in each.config} - {"loss", "valid_loss"}
-        for name in sorted(names - {"callbacks"}):
+        for name in sorted({name for each in outcomes for name in each.config} - OBJECTS):
             values = [each.config.get(name) for each in outcomes]
             if len(set(map(repr, values))) > 1:
                 frame[name] = pd.Series(values, dtype=object if None in values else None)

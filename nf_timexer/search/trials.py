@@ -25,6 +25,8 @@ FIRST_RUNG, HALVING = 30, 2
 SHORT_TRIAL = 0.25
 
 NO_BAR = {"enable_progress_bar": False}  # a search has one bar of its own
+# These parts of a configuration are not plain values, so they are neither stored nor shown.
+OBJECTS = frozenset({"loss", "valid_loss", "callbacks"})
 
 Report = Callable[[dict[str, float]], None]
 
