@@ -14,7 +14,7 @@ import nf_timexer
 from benchmarks.harness import timed
 from nf_timexer import datasets, prepare_frame
 from nf_timexer.core.inputs import reader_for
-from nf_timexer.core.lineup import Lineup
+from nf_timexer.core.model_list import ModelList
 from nf_timexer.frames.history import own
 
 SMALL_FILES = {"Illness": "national_illness.csv", "Exchange": "exchange_rate.csv"}
@@ -80,7 +80,7 @@ class Task:
 
     def _as_read_by(self, nf, df):
         if isinstance(nf, nf_timexer.NeuralForecast):
-            reader = reader_for(Lineup(nf.models), nf.state, nf.freq, nf.state.style)
+            reader = reader_for(ModelList(nf.models), nf.state, nf.freq, nf.state.schema)
             return own(reader.history(df, self.static))
         static = None if self.static is None else nf._encode_categoricals(self.static)
         return TimeSeriesDataset.from_df(nf._encode_categoricals(df), static)[0]

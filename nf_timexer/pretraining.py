@@ -11,7 +11,7 @@ from nf_timexer.config.settings import EXOG_LISTS
 from nf_timexer.core import NeuralForecast
 from nf_timexer.frames.frequency import read_step
 from nf_timexer.frames.history import Reader
-from nf_timexer.frames.reading import Keys, Style, is_frame
+from nf_timexer.frames.reading import FrameSchema, Keys, is_frame
 from nf_timexer.models.patchtstx import PatchTSTx
 from nf_timexer.training.masked_patches import MaskedPatches
 
@@ -106,7 +106,7 @@ def pretrain(
         trained.append(nf.models[0])
         predictor = successor(trained[-1].predictor, model.predictor)[0]
     model.predictor = predictor  # last, so that a failure changes nothing
-    model.exposure |= trained[0].exposure
+    model.seen_rows |= trained[0].seen_rows
     model.train_trajectories = trained[0].train_trajectories
     model.valid_trajectories = trained[0].valid_trajectories
     return model
@@ -123,7 +123,7 @@ def _check_patches(model: PatchTSTx) -> None:
 def _rows_held_out(model: PatchTSTx, df: Any, freq: Any, keys: Keys) -> int:
     if not is_frame(df):
         return 0
-    step = read_step(freq, Style.of(df, keys).polars)
+    step = read_step(freq, FrameSchema.of(df, keys).polars)
     typical = int(np.median(Reader(keys, freq, step).history(df, None).lengths))
     rows = model.h + max(typical // 10, 2 * model.plan.patch_len)
     return rows if rows <= typical // 2 else 0

@@ -25,7 +25,7 @@ from nf_timexer.config import checks, requirements
 from nf_timexer.config.plan import default_plan
 from nf_timexer.config.settings import Config, Training
 from nf_timexer.data import windows
-from nf_timexer.data.exposure import Exposure
+from nf_timexer.data.seen_rows import SeenRows
 from nf_timexer.data.summary import Split, Summary
 from nf_timexer.data.table import Cutoffs, Table
 from nf_timexer.inference import attribution, forecasts
@@ -70,7 +70,7 @@ class HostModel(TrainingModule, BaseModel):
         self.trainer_kwargs = trainer_kwargs
         self.cat_exog_list = list(config.covariates.categorical)
         self.categorical_cardinalities = dict(config.covariates.cardinalities)
-        self.exposure = Exposure()
+        self.seen_rows = SeenRows()
         self.metrics: dict[str, Tensor] = {}
         self.explanations: dict[str, Tensor | None] | None = None
         self.losses_are_loaded = False
@@ -83,7 +83,7 @@ class HostModel(TrainingModule, BaseModel):
 
     def __setattr__(self, name: str, value: Any) -> None:
         """As with NeuralForecast's models, setting `max_steps` or its like changes the next fit."""
-        if name in TRAINING_ARGUMENTS and hasattr(self, "exposure"):
+        if name in TRAINING_ARGUMENTS and hasattr(self, "seen_rows"):
             training = replace(self.config.training, **{name: value})
             self.predictor.config = replace(self.config, training=training)
             self.hparams[name] = value
@@ -127,7 +127,9 @@ class HostModel(TrainingModule, BaseModel):
         self.train_trajectories, self.valid_trajectories = (
             [] if self.losses_are_loaded else list(losses) for losses in before[1:]
         )
-        fit = Fit(summary, split, seed, self.trainer_kwargs, self.exposure.covers(summary.exposure))
+        fit = Fit(
+            summary, split, seed, self.trainer_kwargs, self.seen_rows.covers(summary.seen_rows)
+        )
         try:
             if on_spark:
                 self.predictor = deepcopy(self.predictor)
@@ -137,7 +139,7 @@ class HostModel(TrainingModule, BaseModel):
         except BaseException:
             self.predictor, self.train_trajectories, self.valid_trajectories = before
             raise
-        self.exposure |= summary.exposure
+        self.seen_rows |= summary.seen_rows
         self.val_size, self.test_size = split
         self.n_series = self.predictor.plan.layout.series_a_window(len(summary.observed))
         self.losses_are_loaded = False

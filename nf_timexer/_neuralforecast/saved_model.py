@@ -24,14 +24,14 @@ class SavedModel(HostModel):
 
     def get_extra_state(self) -> Tensor:
         losses = self.train_trajectories, self.valid_trajectories
-        return Record(self.predictor.plan, self.exposure, *losses).to_tensor()
+        return Record(self.predictor.plan, self.seen_rows, *losses).to_tensor()
 
     def set_extra_state(self, state: Tensor) -> None:
         """torch calls this before it loads the weights of the parts."""
         record = Record.from_tensor(state)
         if not self.predictor.fits(record.plan):
             self.predictor = Predictor(self.config, record.plan)
-        self.predictor.plan, self.exposure = record.plan, record.exposure
+        self.predictor.plan, self.seen_rows = record.plan, record.seen_rows
         self.train_trajectories[:] = record.train_trajectories
         self.valid_trajectories[:] = record.valid_trajectories
 

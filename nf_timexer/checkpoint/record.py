@@ -10,8 +10,8 @@ from torch import Tensor
 from nf_timexer.config.plan import Plan, Schedule
 from nf_timexer.data.calendar import Calendar
 from nf_timexer.data.categories import Vocabulary
-from nf_timexer.data.exposure import Exposure
 from nf_timexer.data.layout import Layout
+from nf_timexer.data.seen_rows import SeenRows
 from nf_timexer.regression.seasons import Season
 
 # Every saved model holds this tensor. Raise the version only together with a migration.
@@ -24,7 +24,7 @@ RECORD_TENSOR = "_extra_state"
 @dataclass(frozen=True)
 class Record:
     plan: Plan
-    exposure: Exposure = field(default_factory=Exposure)
+    seen_rows: SeenRows = field(default_factory=SeenRows)
     train_trajectories: list[tuple[int, float]] = field(default_factory=list)
     valid_trajectories: list[tuple[int, float]] = field(default_factory=list)
 
@@ -32,7 +32,12 @@ class Record:
         plan = asdict(self.plan)
         # Pairs, since a column's name need not be text.
         plan["layout"]["categories"] = list(plan["layout"]["categories"].items())
-        document = vars(self) | {"plan": plan, "exposure": self.exposure.last_times}
+        document = {
+            "plan": plan,
+            "exposure": self.seen_rows.last_times,
+            "train_trajectories": self.train_trajectories,
+            "valid_trajectories": self.valid_trajectories,
+        }
         text = json.dumps(document, default=lambda number: number.item())
         return torch.frombuffer(bytearray(text.encode()), dtype=torch.uint8)
 
@@ -45,7 +50,7 @@ class Record:
         plan["seasons"] = tuple(Season(*season) for season in plan["seasons"])
         plan["schedule"] = plan["schedule"] and Schedule(**plan["schedule"])
         losses = (list(document[f"{kind}_trajectories"]) for kind in ("train", "valid"))
-        return cls(Plan(**plan), Exposure(document["exposure"]), *losses)
+        return cls(Plan(**plan), SeenRows(document["exposure"]), *losses)
 
 
 def _with_tuples(value: Any) -> Any:

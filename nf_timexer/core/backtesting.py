@@ -1,16 +1,16 @@
 """`cross_validation`: the windows, and the fits that come before them."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from nf_timexer.config import checks
-from nf_timexer.core.fitting import Training, training_part
+from nf_timexer.core.fitting import Fitting, training_part
 from nf_timexer.core.forecasting import Forecasts
 from nf_timexer.core.levels import Levels
-from nf_timexer.core.lineup import Lineup
+from nf_timexer.core.model_list import ModelList
 from nf_timexer.core.state import State
 from nf_timexer.core.windows import Columns, Windows
 from nf_timexer.data.table import Table
@@ -19,42 +19,42 @@ from nf_timexer.frames.frequency import steps_from
 from nf_timexer.frames.slicing import times_of
 
 
-@dataclass(frozen=True)
-class Schedule:
-    """The three ways to say when a backtest forecasts."""
+def choose_windows(
+    table: Table,
+    h: int,
+    val_size: int | None,
+    n_windows: int | None,
+    test_size: int | None,
+    step_size: int,
+    cutoffs: Any,
+) -> Windows:
+    """From one of the three ways to say when to forecast. `val_size` is None if nothing trains."""
+    ways = [None if n_windows == 1 else n_windows, test_size, cutoffs]
+    if sum(way is not None for way in ways) > 1:
+        raise ValueError("Pass only one of n_windows, test_size and cutoffs.")
+    if cutoffs is None:
+        count = _count(h, n_windows, test_size, step_size)
+        windows = Windows.rolling(table, table.lengths, count, step_size, h)
+    else:
+        windows = Windows.scored(table, rows_after(table, cutoffs), h)
+        count = windows.rows.shape[1]
+    windows.check_room(table, count, val_size, "The backtest")
+    return windows
 
-    n_windows: int | None
-    test_size: int | None
-    step_size: int
-    cutoffs: Any
 
-    def windows(self, table: Table, h: int, val_size: int | None) -> Windows:
-        """`val_size` is None if no rows are needed for training."""
-        ways = [None if self.n_windows == 1 else self.n_windows, self.test_size, self.cutoffs]
-        if sum(way is not None for way in ways) > 1:
-            raise ValueError("Pass only one of n_windows, test_size and cutoffs.")
-        if self.cutoffs is None:
-            count = self._count(h)
-            windows = Windows.rolling(table, table.lengths, count, self.step_size, h)
-        else:
-            windows = Windows.scored(table, rows_after(table, self.cutoffs), h)
-            count = windows.rows.shape[1]
-        windows.check_room(table, count, val_size, "The backtest")
-        return windows
-
-    def _count(self, h: int) -> int:
-        checks.whole(step_size=self.step_size)
-        if self.test_size is None:
-            checks.whole(n_windows=self.n_windows)
-            return self.n_windows or 0
-        checks.whole(h, test_size=self.test_size)
-        count, rest = divmod(self.test_size - h, self.step_size)
-        if rest:
-            raise ValueError(
-                f"The windows do not fill test_size={self.test_size}. It must be h={h} plus a "
-                f"multiple of step_size={self.step_size}."
-            )
-        return count + 1
+def _count(h: int, n_windows: int | None, test_size: int | None, step_size: int) -> int:
+    checks.whole(step_size=step_size)
+    if test_size is None:
+        checks.whole(n_windows=n_windows)
+        return n_windows or 0
+    checks.whole(h, test_size=test_size)
+    count, rest = divmod(test_size - h, step_size)
+    if rest:
+        raise ValueError(
+            f"The windows do not fill test_size={test_size}. It must be h={h} plus a multiple of "
+            f"step_size={step_size}."
+        )
+    return count + 1
 
 
 def rows_after(table: Table, cutoffs: Any) -> np.ndarray:
@@ -78,7 +78,7 @@ def rows_after(table: Table, cutoffs: Any) -> np.ndarray:
 
 
 def of_fitted(
-    lineup: Lineup,
+    models: ModelList,
     state: State,
     table: Table,
     windows: Windows,
@@ -89,12 +89,12 @@ def of_fitted(
     scalers = state.scalers.for_other_series(table, windows.rows[:, 0])
     return Forecasts(
         replace(state, scalers=scalers), windows.covering(table), windows, options
-    ).columns(lineup, levels)
+    ).columns(models, levels)
 
 
 def backtest(
-    training: Training,
-    lineup: Lineup,
+    fitting: Fitting,
+    models: ModelList,
     state: State,
     table: Table,
     windows: Windows,
@@ -109,11 +109,11 @@ def backtest(
         fold = windows.part(slice(first, first + (refit or count)))
         if not fold.wanted.any():
             continue
-        state = training.fit(lineup, state, training_part(table, fold))
+        state = fitting.fit(models, state, training_part(table, fold))
         state = replace(state, history=table, tested=(table.lengths - fold.rows[:, 0]).clip(0))
         own = (window >= first) & (window < first + fold.rows.shape[1])
         for name, values in (
-            Forecasts(state, fold.covering(table), fold, options).columns(lineup, levels).items()
+            Forecasts(state, fold.covering(table), fold, options).columns(models, levels).items()
         ):
             columns.setdefault(name, np.empty((len(window), windows.h), values.dtype))[own] = values
     return columns, state

@@ -10,9 +10,9 @@ from neuralforecast.models import HINT
 from neuralforecast.tsdataset import TimeSeriesDataset
 
 from nf_timexer._neuralforecast import container
-from nf_timexer.core.members import ONE_AT_A_TIME, Member, Model, Vocabularies, inner
+from nf_timexer.core.named_models import ONE_AT_A_TIME, Model, NamedModel, Vocabularies, inner
 from nf_timexer.core.windows import Windows
-from nf_timexer.data.exposure import Exposure
+from nf_timexer.data.seen_rows import SeenRows
 from nf_timexer.data.table import MASK, WEIGHT, Table
 from nf_timexer.frames.filling import carried_forward
 from nf_timexer.frames.slicing import observed_before, selected
@@ -50,7 +50,7 @@ def as_dataset(table: Table, vocabularies: Vocabularies) -> TimeSeriesDataset:
     )
 
 
-class BuiltIn(Member):
+class BuiltIn(NamedModel):
     """A model that reads only NeuralForecast's data sets."""
 
     @property
@@ -64,8 +64,8 @@ class BuiltIn(Member):
             return container.duplicate(self.trained.loss)
 
     @property
-    def exposure(self) -> Exposure:
-        return Exposure()
+    def seen_rows(self) -> SeenRows:
+        return SeenRows()
 
     @property
     def has_floor(self) -> bool:

@@ -15,11 +15,11 @@ from neuralforecast.tsdataset import BaseTimeSeriesDataset
 from nf_timexer._neuralforecast import spark
 from nf_timexer._neuralforecast.files import ParquetTables
 from nf_timexer.core.built_ins import BuiltIn, as_dataset
-from nf_timexer.core.holder import Holder
 from nf_timexer.core.inputs import reader_for
-from nf_timexer.core.lineup import Lineup, training_labels
-from nf_timexer.core.members import Vocabularies, inner
+from nf_timexer.core.model_list import ModelList, training_labels
+from nf_timexer.core.named_models import Vocabularies, inner
 from nf_timexer.core.state import State
+from nf_timexer.core.storage import Storage
 from nf_timexer.frames.history import Reader
 
 
@@ -42,7 +42,7 @@ def refuse_options(state: State, **options: Any) -> None:
 
 
 def fit(
-    lineup: Lineup,
+    models: ModelList,
     state: State,
     reader: Reader,
     frames: tuple[Any, Any],
@@ -51,28 +51,34 @@ def fit(
 ) -> State:
     """`frames` are `df`, which is a Spark frame or a list of directories, and `static_df`."""
     if is_spark(frames[0]):
-        state = _fit_on_spark(lineup, state, reader, frames, val_size, cluster)
+        state = _fit_on_spark(models, state, reader, frames, val_size, cluster)
     else:
-        state = _fit_on_files(lineup, state, ParquetTables(frames[0], reader, frames[1]), val_size)
-    exposure = reduce(or_, (member.exposure for member in lineup), state.exposure)
+        state = _fit_on_files(models, state, ParquetTables(frames[0], reader, frames[1]), val_size)
+    seen_rows = reduce(or_, (entry.seen_rows for entry in models), state.seen_rows)
     return replace(
-        state, ranges={}, fitted=True, history=None, tested=None, exposure=exposure, conformal=None
+        state,
+        ranges={},
+        fitted=True,
+        history=None,
+        tested=None,
+        seen_rows=seen_rows,
+        conformal=None,
     )
 
 
-def _fit_on_files(lineup: Lineup, state: State, tables: ParquetTables, val_size: int) -> State:
+def _fit_on_files(models: ModelList, state: State, tables: ParquetTables, val_size: int) -> State:
     # Only built-in models need the labels and lengths before they train.
     seen = [
         (training_labels(t, val_size), t.lengths.max())
-        for t in (tables if lineup.built_ins else [])
+        for t in (tables if models.built_ins else [])
     ]
-    vocabularies = lineup.vocabularies(state.vocabularies, [labels for labels, _ in seen])
+    vocabularies = models.vocabularies(state.vocabularies, [labels for labels, _ in seen])
     longest = int(max((length for _, length in seen), default=0))
-    for member in lineup:
-        if isinstance(member, BuiltIn):
-            member.model = member.model.fit(Streamed(tables, vocabularies, longest), val_size)
+    for entry in models:
+        if isinstance(entry, BuiltIn):
+            entry.model = entry.model.fit(Streamed(tables, vocabularies, longest), val_size)
         else:
-            inner(member.model).fit(tables, val_size)
+            inner(entry.model).fit(tables, val_size)
     return replace(state, vocabularies=vocabularies, ids=tables.ids, partitions=())
 
 
@@ -91,7 +97,7 @@ class Streamed(BaseTimeSeriesDataset):
 
 
 def _fit_on_spark(
-    lineup: Lineup,
+    models: ModelList,
     state: State,
     reader: Reader,
     frames: tuple[Any, Any],
@@ -103,20 +109,20 @@ def _fit_on_spark(
             "A fit on a Spark frame needs distributed_config. Pass "
             "neuralforecast.DistributedConfig(partitions_path, num_nodes, devices)."
         )
-    for member in lineup:
-        if member.joint:
-            spark.refuse_joint(member.name)
+    for entry in models:
+        if entry.joint:
+            spark.refuse_joint(entry.name)
     partitions = spark.Partitions.write(spark.needed_columns(reader, *frames), reader, cluster)
     vocabularies, filled = state.vocabularies, None
-    if lineup.built_ins:
+    if models.built_ins:
         labels = partitions.on_workers(partial(training_labels, val_size=val_size))
-        vocabularies = lineup.vocabularies(vocabularies, labels)
+        vocabularies = models.vocabularies(vocabularies, labels)
         filled = partitions.for_built_ins(partial(as_dataset, vocabularies=vocabularies))
-    for member in lineup:
-        if isinstance(member, BuiltIn):
-            member.model = member.model.fit(filled, val_size, distributed_config=cluster)
+    for entry in models:
+        if isinstance(entry, BuiltIn):
+            entry.model = entry.model.fit(filled, val_size, distributed_config=cluster)
         else:
-            member.model.fit(partitions, val_size, distributed_config=cluster)
+            entry.model.fit(partitions, val_size, distributed_config=cluster)
     return replace(state, vocabularies=vocabularies, ids=None, partitions=partitions.files)
 
 
@@ -125,11 +131,11 @@ def runs_on_spark(state: State, df: Any) -> bool:
 
 
 def forecast(
-    nf: Holder, call: Callable[..., Any], frames: tuple[Any, ...], engine: Any, same_dates: bool
+    nf: Storage, call: Callable[..., Any], frames: tuple[Any, ...], engine: Any, same_dates: bool
 ) -> Any:
     """`call` is a method such as `predict`. Each worker calls it on pandas frames of its series."""
     (df, static_df, futr_df), state = frames, nf.state
-    reader = reader_for(Lineup(nf.models), state, nf.freq, state.style)
+    reader = reader_for(ModelList(nf.models), state, nf.freq, state.schema)
     if reader.joint:
         spark.refuse_joint("One of the models")
     if same_dates:

@@ -11,39 +11,39 @@ from nf_timexer._neuralforecast import directory
 from nf_timexer.core import ranges
 from nf_timexer.core.built_ins import BuiltIn
 from nf_timexer.core.conformal import Conformal
-from nf_timexer.core.lineup import COVARIATE_LISTS, Labels, Lineup
+from nf_timexer.core.model_list import COVARIATE_LISTS, Labels, ModelList
 from nf_timexer.core.records import Record
 from nf_timexer.core.scalers import Scalers
 from nf_timexer.core.state import State
 from nf_timexer.data.categories import Vocabulary
-from nf_timexer.data.exposure import Exposure
+from nf_timexer.data.seen_rows import SeenRows
 from nf_timexer.data.table import Table
 from nf_timexer.frames.columns import ranks
 from nf_timexer.frames.frequency import advance, anchored, follows_wall_clock, read_step
-from nf_timexer.frames.reading import Keys, Style
-from nf_timexer.frames.rows import Kinds, Rows
+from nf_timexer.frames.reading import FrameSchema, Keys
+from nf_timexer.frames.rows import FrameRows, Kinds
 
 
-def restore_state(saved: Record, dataset: Any, lineup: Lineup) -> State:
+def restore_state(saved: Record, dataset: Any, models: ModelList) -> State:
     """Our models are also told the labels of their categories, which they knew only by number."""
     keys = Keys(saved["id_col"], saved["time_col"], saved["target_col"])
     labels = {n: tuple(sorted(v, key=v.get)) for n, v in saved["categorical_vocab_"].items()}
     vocabularies = dict[str, Vocabulary]()
-    for member in lineup:
-        if isinstance(member, BuiltIn):
-            sizes = member.cardinalities
+    for entry in models:
+        if isinstance(entry, BuiltIn):
+            sizes = entry.cardinalities
             vocabularies |= {n: Vocabulary(sizes.get(n, len(v)), v) for n, v in labels.items()}
         else:
-            member.model.name_categories(labels)
-            read = {name for argument in COVARIATE_LISTS for name in member.listed(argument)}
-            for name in (read & labels.keys()) - set(member.listed("cat_exog_list")):
-                vocabularies[f"{member.name}/{name}"] = Vocabulary(len(labels[name]), labels[name])
-    listed = {name for argument in COVARIATE_LISTS for name in lineup.listed(argument)}
+            entry.model.name_categories(labels)
+            read = {name for argument in COVARIATE_LISTS for name in entry.listed(argument)}
+            for name in (read & labels.keys()) - set(entry.listed("cat_exog_list")):
+                vocabularies[f"{entry.name}/{name}"] = Vocabulary(len(labels[name]), labels[name])
+    listed = {name for argument in COVARIATE_LISTS for name in models.listed(argument)}
     types = saved["local_scaler_type"], saved["local_static_scaler_type"]
     state = State(
         scalers=Scalers(*types, saved["scalers_"], saved["static_scalers_"]),
         fitted=saved[directory.FITTED],
-        style=Style(keys),
+        schema=FrameSchema(keys),
         kinds=Kinds(labels, frozenset(listed - labels.keys())),
         vocabularies=vocabularies,
         conformal=_conformal(saved, keys),
@@ -51,20 +51,20 @@ def restore_state(saved: Record, dataset: Any, lineup: Lineup) -> State:
     if not isinstance(dataset, TimeSeriesDataset):
         return state
     polars = not isinstance(saved["uids"], pd.Series)
-    table = state.scalers.scale(_table(saved, dataset, lineup, labels, polars), "inverse_transform")
+    table = state.scalers.scale(_table(saved, dataset, models, labels, polars), "inverse_transform")
     return replace(
         state,
-        style=Style(keys, polars, polars and str(saved["last_dates"].dtype) == "Date"),
+        schema=FrameSchema(keys, polars, polars and str(saved["last_dates"].dtype) == "Date"),
         history=table,
-        ranges=ranges.extended({}, table, lineup.listed("futr_exog_list")),
+        ranges=ranges.extended({}, table, models.listed("futr_exog_list")),
         ids=table.ids,
         typical_length=int(np.median(table.lengths)),
-        exposure=Exposure.of(table),
+        seen_rows=SeenRows.of(table),
     )
 
 
 def _table(
-    saved: Record, dataset: TimeSeriesDataset, lineup: Lineup, labels: Labels, polars: bool
+    saved: Record, dataset: TimeSeriesDataset, models: ModelList, labels: Labels, polars: bool
 ) -> Table:
     """The rows count as consecutive steps, as they did for the release that saved them."""
     ids, ends = (
@@ -83,11 +83,11 @@ def _table(
         columns = {} if values is None else dict(zip(names, values.numpy().T.copy(), strict=True))
         return columns | {n: np.where(x, x, np.nan) for n, x in columns.items() if n in labels}
 
-    temporal = (*lineup.listed("futr_exog_list"), *lineup.listed("hist_exog_list"))
-    rows = Rows(ids, series, times, by_name(dataset.temporal_cols, dataset.temporal))
+    temporal = (*models.listed("futr_exog_list"), *models.listed("hist_exog_list"))
+    rows = FrameRows(ids, series, times, by_name(dataset.temporal_cols, dataset.temporal))
     rows = rows.with_gaps_as_nan(saved["target_col"], temporal)
     static = by_name(dataset.static_cols, dataset.static)
-    static = {name: static[name] for name in lineup.listed("stat_exog_list")}
+    static = {name: static[name] for name in models.listed("stat_exog_list")}
     return Table(
         indptr,
         saved["target_col"],

@@ -12,42 +12,42 @@ from nf_timexer._neuralforecast.container import is_search, same_search
 from nf_timexer.core import ranges
 from nf_timexer.core.conformal import Conformal
 from nf_timexer.core.forecasting import Forecasts, has_point_loss
-from nf_timexer.core.lineup import Lineup, training_labels
+from nf_timexer.core.model_list import ModelList, training_labels
 from nf_timexer.core.state import State, kinds_of
 from nf_timexer.core.windows import Windows
-from nf_timexer.data.exposure import Exposure
+from nf_timexer.data.seen_rows import SeenRows
 from nf_timexer.data.table import Table
 from nf_timexer.frames.frequency import advance
 from nf_timexer.frames.slicing import ids_of, times_of, up_to
 
 
 @dataclass(frozen=True)
-class Training:
+class Fitting:
     """How a call trains. `afresh` gives the models as they were before this object's first fit."""
 
     val_size: int
     intervals: PredictionIntervals | None
-    afresh: Callable[[], Lineup]
+    afresh: Callable[[], ModelList]
 
-    def fit(self, lineup: Lineup, state: State, table: Table) -> State:
+    def fit(self, models: ModelList, state: State, table: Table) -> State:
         """Train the models in place, and give the state that goes with them."""
         conformal = None
         with ExitStack() as searches:
             if self.intervals is not None:
-                conformal, calibrated, after = self._calibrate(lineup, state, table, self.intervals)
-                if calibrated is lineup:  # the same models continue training on all rows
+                conformal, calibrated, after = self._calibrate(models, state, table, self.intervals)
+                if calibrated is models:  # the same models continue training on all rows
                     state = after
-                    for model in filter(is_search, lineup.models):
+                    for model in filter(is_search, models.unwrapped):
                         searches.enter_context(same_search(model))
-            return replace(self._train(lineup, state, table), conformal=conformal)
+            return replace(self._train(models, state, table), conformal=conformal)
 
-    def _train(self, lineup: Lineup, state: State, table: Table) -> State:
+    def _train(self, models: ModelList, state: State, table: Table) -> State:
         scalers = state.scalers.fitted(table, table.lengths - self.val_size)
-        labels = [training_labels(table, self.val_size)] if lineup.built_ins else []
-        vocabularies = lineup.vocabularies(state.vocabularies, labels)
+        labels = [training_labels(table, self.val_size)] if models.built_ins else []
+        vocabularies = models.vocabularies(state.vocabularies, labels)
         scaled = scalers.scale(table)
-        for member in lineup:
-            member.fit(scaled, self.val_size, vocabularies)
+        for entry in models:
+            entry.fit(scaled, self.val_size, vocabularies)
         return replace(
             state,
             scalers=scalers,
@@ -60,39 +60,39 @@ class Training:
             kinds=kinds_of(table, state.kinds),
             vocabularies=vocabularies,
             ranges=ranges.extended(
-                state.ranges, table, lineup.listed("futr_exog_list"), self.val_size
+                state.ranges, table, models.listed("futr_exog_list"), self.val_size
             ),
-            exposure=state.exposure | Exposure.of(table),
+            seen_rows=state.seen_rows | SeenRows.of(table),
         )
 
     def _calibrate(
-        self, lineup: Lineup, state: State, table: Table, intervals: PredictionIntervals
-    ) -> tuple[Conformal, Lineup, State]:
+        self, models: ModelList, state: State, table: Table, intervals: PredictionIntervals
+    ) -> tuple[Conformal, ModelList, State]:
         count, step = intervals.n_windows, intervals.step_size
-        windows = Windows.rolling(table, table.lengths, count, step, lineup.h)
+        windows = Windows.rolling(table, table.lengths, count, step, models.h)
         windows.check_room(table, count, self.val_size, "prediction_intervals")
-        scored = [member for member in lineup if has_point_loss(member)]
+        scored = [entry for entry in models if has_point_loss(entry)]
         if not scored:
-            return Conformal.of(intervals, table, windows, {}), Lineup([]), state
-        lineup, state = self.unaware(lineup, state, table, windows)
-        state = self._train(lineup, state, training_part(table, windows))
+            return Conformal.of(intervals, table, windows, {}), ModelList([]), state
+        models, state = self.unaware(models, state, table, windows)
+        state = self._train(models, state, training_part(table, windows))
         forecasts = Forecasts(state, table, windows)
-        points = {m.name: forecasts.of(m)[..., 0] for m in lineup if has_point_loss(m)}
-        return Conformal.of(intervals, table, windows, points), lineup, state
+        points = {m.name: forecasts.of(m)[..., 0] for m in models if has_point_loss(m)}
+        return Conformal.of(intervals, table, windows, points), models, state
 
     def unaware(
-        self, lineup: Lineup, state: State, table: Table, windows: Windows
-    ) -> tuple[Lineup, State]:
+        self, models: ModelList, state: State, table: Table, windows: Windows
+    ) -> tuple[ModelList, State]:
         """These models if their weights have seen none of the windows' rows, or else fresh ones."""
         series = np.flatnonzero(windows.wanted.any(1))
         first = windows.rows[series, windows.wanted[series].argmax(1)]
         times = advance(times_of(table)[table.indptr[:-1]], table.step, series, first)
 
-        def has_seen(exposure: Exposure) -> np.ndarray:
-            return exposure.has_seen(ids_of(table)[series], times)
+        def has_seen(seen_rows: SeenRows) -> np.ndarray:
+            return seen_rows.has_seen(ids_of(table)[series], times)
 
-        exposures = [state.exposure, *(member.exposure for member in lineup)]
-        if unknown := state.fitted and not any(each.last_times for each in exposures):
+        records = [state.seen_rows, *(entry.seen_rows for entry in models)]
+        if unknown := state.fitted and not any(each.last_times for each in records):
             warnings.warn(
                 "This object was saved by an earlier release without its data, so its weights may "
                 "have seen the test rows, and the models are trained from the start. To continue "
@@ -100,17 +100,17 @@ class Training:
                 "object.",
                 stacklevel=2,
             )
-        if unknown or (state.fitted and any(has_seen(each).any() for each in exposures)):
-            lineup, state = self.afresh(), state.blank()
-        for member in lineup:
-            if (seen := has_seen(member.exposure)).any():
+        if unknown or (state.fitted and any(has_seen(each).any() for each in records)):
+            models, state = self.afresh(), state.blank()
+        for entry in models:
+            if (seen := has_seen(entry.seen_rows)).any():
                 warnings.warn(
-                    f"The pretrained weights of {member.name} have seen test rows of "
+                    f"The pretrained weights of {entry.name} have seen test rows of "
                     f"{table.named(series[seen])}, from {times[seen].min()} on, so its errors "
                     "there are too low. Pretrain on earlier rows.",
                     stacklevel=2,
                 )
-        return lineup, state
+        return models, state
 
 
 def training_part(table: Table, windows: Windows) -> Table:

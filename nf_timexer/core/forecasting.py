@@ -10,8 +10,8 @@ import numpy as np
 
 from nf_timexer._neuralforecast.container import FIXED_QUANTILES, IMPLICIT_QUANTILES
 from nf_timexer.core.levels import Levels
-from nf_timexer.core.lineup import Lineup
-from nf_timexer.core.members import Member
+from nf_timexer.core.model_list import ModelList
+from nf_timexer.core.named_models import NamedModel
 from nf_timexer.core.state import State
 from nf_timexer.core.windows import Columns, Windows
 from nf_timexer.data.table import Table
@@ -21,41 +21,41 @@ from nf_timexer.frames.slicing import observed_before
 LITTLE_HISTORY = 0.25
 
 
-def has_point_loss(member: Member) -> bool:
+def has_point_loss(entry: NamedModel) -> bool:
     """Such a model takes conformal intervals."""
-    loss = member.loss
+    loss = entry.loss
     return loss.outputsize_multiplier == 1 and not (
         loss.is_distribution_output or isinstance(loss, IMPLICIT_QUANTILES)
     )
 
 
-def check_levels(lineup: Lineup, levels: Levels, conformal: bool) -> None:
+def check_levels(models: ModelList, levels: Levels, conformal: bool) -> None:
     """Refuse intervals that no model can give, and warn if only some models can."""
 
-    def gives_them(member: Member) -> bool:
-        has_them = set(levels.suffixes()) <= set(member.loss.output_names)
-        return member.gives_quantiles or has_them or (conformal and has_point_loss(member))
+    def gives_them(entry: NamedModel) -> bool:
+        has_them = set(levels.suffixes()) <= set(entry.loss.output_names)
+        return entry.gives_quantiles or has_them or (conformal and has_point_loss(entry))
 
-    if levels and (unable := [member.name for member in lineup if not gives_them(member)]):
+    if levels and (unable := [entry.name for entry in models if not gives_them(entry)]):
         problem = (
             f"The loss of {unable} does not give the level or quantiles asked for. Use an MQLoss "
             "that has them, or a point loss with prediction_intervals in fit. The default loss of "
             "nf_timexer's models gives any level."
         )
-        if len(unable) == len(lineup.members):
+        if len(unable) == len(models.entries):
             raise ValueError(problem)
         warnings.warn(problem, stacklevel=2)
 
 
-def column_quantiles(lineup: Lineup, levels: Levels) -> dict[str, float]:
+def column_quantiles(models: ModelList, levels: Levels) -> dict[str, float]:
     """The quantile of each forecast column that is one."""
     asked = [*levels.suffixes(), *levels.suffixes(conformal=True)]
     quantiles = dict[str, float]()
-    for member in lineup:
-        loss = member.loss
+    for entry in models:
+        loss = entry.loss
         own = loss.output_names[loss.is_distribution_output :], getattr(loss, "quantiles", [])
         pairs = [*zip(*own, strict=False), *zip(asked, 2 * levels.quantiles, strict=True)]
-        quantiles |= {member.name + suffix: float(quantile) for suffix, quantile in pairs}
+        quantiles |= {entry.name + suffix: float(quantile) for suffix, quantile in pairs}
     return quantiles
 
 
@@ -72,56 +72,56 @@ class Forecasts:
     def scaled(self) -> Table:
         return self.state.scalers.scale(self.table)
 
-    def of(self, member: Member, quantiles: Sequence[float] | None = None) -> np.ndarray:
-        """What `Member.forecast` gives, in the target's unit."""
+    def of(self, entry: NamedModel, quantiles: Sequence[float] | None = None) -> np.ndarray:
+        """What `NamedModel.forecast` gives, in the target's unit."""
         state, windows = self.state, self.windows
-        values = member.forecast(self.scaled, windows, quantiles, state.vocabularies, self.options)
+        values = entry.forecast(self.scaled, windows, quantiles, state.vocabularies, self.options)
         if self.table.target not in state.scalers.temporal:
             return values
-        return self._floored(member, state.scalers.unscale(self.table, values, windows.series))
+        return self._floored(entry, state.scalers.unscale(self.table, values, windows.series))
 
-    def _floored(self, member: Member, values: np.ndarray) -> np.ndarray:
+    def _floored(self, entry: NamedModel, values: np.ndarray) -> np.ndarray:
         """Clip at zero again, as the model sees neither unscaled values nor conformal bounds."""
-        if member.has_floor:
-            loss, floored = member.loss, self.windows.never_negative(self.table)
+        if entry.has_floor:
+            loss, floored = entry.loss, self.windows.never_negative(self.table)
             parameters = len(loss.param_names) if getattr(loss, "return_params", False) else 0
             forecasts = values[..., : values.shape[-1] - parameters]
             forecasts[floored] = forecasts[floored].clip(0)
         return values
 
-    def with_quantiles(self, member: Member, quantiles: Sequence[float]) -> np.ndarray:
+    def with_quantiles(self, entry: NamedModel, quantiles: Sequence[float]) -> np.ndarray:
         """The point forecast, these quantiles and any parameters."""
-        if (conformal := self.state.conformal) is None or not has_point_loss(member):
-            return self.of(member, quantiles)
-        point = self.of(member)[..., 0]
-        bounds = conformal.bounds(member.name, self.table, self.windows, point, quantiles)
-        return self._floored(member, np.dstack([point, bounds]))
+        if (conformal := self.state.conformal) is None or not has_point_loss(entry):
+            return self.of(entry, quantiles)
+        point = self.of(entry)[..., 0]
+        bounds = conformal.bounds(entry.name, self.table, self.windows, point, quantiles)
+        return self._floored(entry, np.dstack([point, bounds]))
 
-    def columns(self, lineup: Lineup, levels: Levels) -> Columns:
+    def columns(self, models: ModelList, levels: Levels) -> Columns:
         return {
-            member.name + suffix: values
-            for member in lineup
-            for suffix, values in self._named(member, levels).items()
+            entry.name + suffix: values
+            for entry in models
+            for suffix, values in self._named(entry, levels).items()
         }
 
-    def _named(self, member: Member, levels: Levels) -> Columns:
-        loss, conformal = member.loss, self.state.conformal is not None and has_point_loss(member)
+    def _named(self, entry: NamedModel, levels: Levels) -> Columns:
+        loss, conformal = entry.loss, self.state.conformal is not None and has_point_loss(entry)
         implicit = isinstance(loss, IMPLICIT_QUANTILES)
-        if not levels or not (conformal or member.gives_quantiles):
+        if not levels or not (conformal or entry.gives_quantiles):
             names = ["_ql0.5"] if implicit else loss.output_names
-            return dict(zip(names, np.moveaxis(self.of(member), -1, 0), strict=False))
+            return dict(zip(names, np.moveaxis(self.of(entry), -1, 0), strict=False))
         asked = dict(zip(levels.suffixes(conformal), levels.quantiles, strict=True))
         if fixed := isinstance(loss, FIXED_QUANTILES):  # its own columns come too
             asked = dict(zip(loss.output_names, loss.quantiles.tolist(), strict=True)) | asked
         quantiles = sorted(set(asked.values()))
-        point, *rest = np.moveaxis(self.with_quantiles(member, quantiles), -1, 0)
+        point, *rest = np.moveaxis(self.with_quantiles(entry, quantiles), -1, 0)
         named = {} if fixed or implicit else {"": point}
         named |= {suffix: rest[quantiles.index(quantile)] for suffix, quantile in asked.items()}
         parameters = rest[len(quantiles) :]
         return named | dict(zip(loss.param_names if parameters else [], parameters, strict=True))
 
-    def warn_of_little_history(self, lineup: Lineup) -> None:
-        lookback, rows = max(member.input_size for member in lineup), self.windows.rows[:, :1]
+    def warn_of_little_history(self, models: ModelList) -> None:
+        lookback, rows = max(entry.input_size for entry in models), self.windows.rows[:, :1]
         seen = np.diff(observed_before(self.table, np.hstack([rows - lookback, rows])))[:, 0]
         usual = min(lookback, self.state.typical_length or lookback)
         if len(short := np.flatnonzero(seen < LITTLE_HISTORY * usual)):

@@ -10,12 +10,12 @@ import pandas as pd
 from torch.utils.data import DataLoader
 
 from nf_timexer.config import checks
-from nf_timexer.core.lineup import COVARIATE_LISTS, Lineup
+from nf_timexer.core.model_list import COVARIATE_LISTS, ModelList
 from nf_timexer.core.state import State
 from nf_timexer.data.table import Table
 from nf_timexer.frames.frequency import read_step, steps_from
 from nf_timexer.frames.history import Reader, own
-from nf_timexer.frames.reading import Style
+from nf_timexer.frames.reading import FrameSchema
 from nf_timexer.frames.slicing import ids_of, last_times, selected, times_of
 from nf_timexer.frames.statics import positions, static_frame
 
@@ -29,12 +29,12 @@ def check_options(options: Mapping[str, Any], method: Callable[..., Any]) -> Non
         raise TypeError(f"{method.__name__} has no argument {name!r}.{hint}")
 
 
-def reader_for(lineup: Lineup, state: State, freq: Any, style: Style) -> Reader:
-    declared = dict.fromkeys(lineup.listed("cat_exog_list"), ())
+def reader_for(models: ModelList, state: State, freq: Any, schema: FrameSchema) -> Reader:
+    declared = dict.fromkeys(models.listed("cat_exog_list"), ())
     kinds = replace(state.kinds, categories={**declared, **state.kinds.categories})
-    step = read_step(freq, style.polars or state.style.polars)
-    future, historic, static = map(lineup.listed, COVARIATE_LISTS)
-    return Reader(style.keys, freq, step, future, historic, static, kinds, lineup.joint, state.ids)
+    step = read_step(freq, schema.polars or state.schema.polars)
+    future, historic, static = map(models.listed, COVARIATE_LISTS)
+    return Reader(schema.keys, freq, step, future, historic, static, kinds, models.joint, state.ids)
 
 
 def read_history(reader: Reader, state: State, df: Any, static_df: Any) -> Table:
@@ -80,5 +80,5 @@ def _is_alike(first: Table, second: Table) -> bool:
 def known_static(state: State, *tables: Table) -> list[pd.DataFrame]:
     """Frames of the static values that these tables and the object hold."""
     held = [table for table in (*tables, state.history) if table and table.static]
-    frames = [static_frame(table, state.style.keys.id) for table in held]
+    frames = [static_frame(table, state.schema.keys.id) for table in held]
     return [*frames, pd.DataFrame(state.spare_static)] if state.spare_static else frames

@@ -13,26 +13,26 @@ import pandas as pd
 
 from nf_timexer.core import expected_levels, inputs
 from nf_timexer.core.forecasting import Forecasts
-from nf_timexer.core.lineup import Lineup
+from nf_timexer.core.model_list import ModelList
 from nf_timexer.core.state import State
 from nf_timexer.core.windows import Windows, mean_by_series
 from nf_timexer.data.table import Table
 from nf_timexer.frames import merging, slicing
 from nf_timexer.frames.frequency import advance
 from nf_timexer.frames.history import Reader
-from nf_timexer.frames.rows import Rows
+from nf_timexer.frames.rows import FrameRows
 from nf_timexer.frames.statics import positions
 
 STAND_INS = 21
 MAX_DONORS = 2_000
 
 
-def asked_for(plan: Rows, table: Table, state: State, h: int) -> pd.Index:
+def asked_for(plan: FrameRows, table: Table, state: State, h: int) -> pd.Index:
     """The ids in the next `h` steps of `futr_df` (the plan) that no fit and no `table` has."""
     new = positions(plan.ids, slicing.ids_of(table)) < 0
-    if not new.any() or not state.exposure.last_times:
+    if not new.any() or not state.seen_rows.last_times:
         return plan.ids[:0]
-    new &= ~plan.ids.astype(str).isin(list(state.exposure.last_times))
+    new &= ~plan.ids.astype(str).isin(list(state.seen_rows.last_times))
     if state.history is not None:
         new &= positions(plan.ids, slicing.ids_of(state.history)) < 0
     now, end = advance(slicing.latest(table), table.step, np.zeros(2, int), np.array([0, h]))
@@ -49,15 +49,15 @@ class Newcomers:
     def read(
         cls,
         ids: pd.Index,
-        lineup: Lineup,
+        models: ModelList,
         state: State,
         reader: Reader,
         table: Table,
-        plan: Rows,
+        plan: FrameRows,
         static_frames: tuple[Any, ...],
         h: int,
     ) -> "Newcomers":
-        donors, levels = _donors(table, state, max(member.input_size for member in lineup))
+        donors, levels = _donors(table, state, max(entry.input_size for entry in models))
         everyone = merging.with_series(
             donors, ids, slicing.latest(donors).repeat(len(ids)), reader.keys.id
         )

@@ -14,11 +14,11 @@ from nf_timexer.core.conformal import Conformal
 from nf_timexer.core.scalers import Scalers
 from nf_timexer.core.state import State
 from nf_timexer.data.categories import Vocabulary
-from nf_timexer.data.exposure import Exposure
+from nf_timexer.data.seen_rows import SeenRows
 from nf_timexer.data.table import Table
 from nf_timexer.frames.columns import ranks
 from nf_timexer.frames.frequency import advance
-from nf_timexer.frames.reading import Keys, Style
+from nf_timexer.frames.reading import FrameSchema, Keys
 from nf_timexer.frames.rows import Kinds
 from nf_timexer.frames.slicing import times_of
 
@@ -63,7 +63,7 @@ def record_state(state: State, with_history: bool) -> Record:
     return {
         "scalers": vars(state.scalers),
         "fitted": state.fitted,
-        "style": [state.style.keys, state.style.polars, state.style.dates_only],
+        "style": [state.schema.keys, state.schema.polars, state.schema.dates_only],
         "history": None if history is None else _record_table(history),
         "tested": state.tested,
         "ids": state.ids,
@@ -71,7 +71,7 @@ def record_state(state: State, with_history: bool) -> Record:
         "categories": dict(state.kinds.categories),
         "numbers": sorted(state.kinds.numbers, key=str),
         "vocabularies": {name: asdict(words) for name, words in state.vocabularies.items()},
-        "exposure": dict(state.exposure.last_times),
+        "exposure": dict(state.seen_rows.last_times),
         "ranges": dict(state.ranges),
         "spare_static": state.spare_static,
         "conformal": None if conformal is None else vars(conformal),
@@ -84,14 +84,14 @@ def restore_state(record: Record) -> State:
     return State(
         scalers=Scalers(**record["scalers"]),
         fitted=record["fitted"],
-        style=Style(Keys(*keys), *library),
+        schema=FrameSchema(Keys(*keys), *library),
         history=record["history"] and _restore_table(record["history"]),
         tested=record["tested"],
         ids=record["ids"],
         typical_length=record["typical_length"],
         kinds=Kinds(_tuples(record["categories"]), frozenset(record["numbers"])),
         vocabularies={n: Vocabulary(v["size"], tuple(v["labels"])) for n, v in vocabularies},
-        exposure=Exposure(record["exposure"]),
+        seen_rows=SeenRows(record["exposure"]),
         ranges=_tuples(record["ranges"]),
         spare_static=record["spare_static"],
         conformal=record["conformal"] and Conformal(**record["conformal"]),

@@ -14,8 +14,8 @@ from nf_timexer.checkpoint.record import FORMAT_TENSOR
 from nf_timexer.config import checks
 from nf_timexer.core import earlier_saves, records
 from nf_timexer.core.folder import Folder
-from nf_timexer.core.lineup import Lineup
-from nf_timexer.core.members import Model
+from nf_timexer.core.model_list import ModelList
+from nf_timexer.core.named_models import Model
 from nf_timexer.core.state import State
 
 # Our part of NeuralForecast's configuration. Raise the version when the state's record changes.
@@ -35,29 +35,29 @@ def save(
         return
     for index in model_index or []:
         checks.whole(0, len(models) - 1, model_index=index)
-    chosen = [m for i, m in enumerate(Lineup(models)) if model_index is None or i in model_index]
+    chosen = [m for i, m in enumerate(ModelList(models)) if model_index is None or i in model_index]
     if not chosen:
         raise ValueError(
             "model_index is empty, so there is nothing to save. Leave it out to save all models."
         )
     if (conformal := state.conformal) is not None:  # a column's name depends on the other models
-        renamed = zip(chosen, Lineup([member.model for member in chosen]), strict=True)
+        renamed = zip(chosen, ModelList([entry.model for entry in chosen]), strict=True)
         scores = {
             b.name: conformal.scores[a.name] for a, b in renamed if a.name in conformal.scores
         }
         state = replace(state, conformal=replace(conformal, scores=scores))
 
     files, listed, seen = {}, [], Counter({"model": 1})
-    for member in chosen:
-        alias, key = repr(member.model), directory.class_key(member.model)
+    for entry in chosen:
+        alias, key = repr(entry.model), directory.class_key(entry.model)
         name = _file_name(alias, seen[alias])
         seen[alias] += 1
-        files[name] = member.model.serialize()
+        files[name] = entry.model.serialize()
         listed.append({"file": name, "class": key, "alias": alias})
     files |= directory.encode(
         {
             # With these, NeuralForecast alone can load a folder of its own models.
-            **dict(zip(("id_col", "time_col", "target_col"), state.style.keys, strict=True)),
+            **dict(zip(("id_col", "time_col", "target_col"), state.schema.keys, strict=True)),
             "h": chosen[0].model.h,
             "freq": records.record_freq(freq),
             directory.FITTED: state.fitted,
@@ -141,5 +141,5 @@ def load(path: Any, trust_remote: bool, **keywords: Any) -> tuple[list[Model], A
         state = records.restore_state(saved[f"{SECTION}_state"])
     else:
         dataset = directory.decode_dataset(folder.read, trust_remote) if "uids" in saved else None
-        state = earlier_saves.restore_state(saved, dataset, Lineup(models))
+        state = earlier_saves.restore_state(saved, dataset, ModelList(models))
     return models, records.restore_freq(saved["freq"]), state

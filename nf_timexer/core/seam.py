@@ -9,12 +9,12 @@ from typing import Any
 from neuralforecast import NeuralForecast as Plain
 
 from nf_timexer.core import saving
-from nf_timexer.core.front_door import NeuralForecast
-from nf_timexer.core.members import is_ours
+from nf_timexer.core.named_models import is_ours
+from nf_timexer.core.neuralforecast import NeuralForecast
 
 
 @cache
-def with_front_door(cls: type) -> type:
+def extended_class(cls: type) -> type:
     """Our class, or for a user's subclass one in which their overrides still come first."""
     if cls is Plain:
         return NeuralForecast
@@ -23,12 +23,12 @@ def with_front_door(cls: type) -> type:
         # No module has this class under its name, so a pickle names the user's.
         return _blank, (cls,), self.__getstate__()
 
-    members = {"__module__": cls.__module__, "__reduce_ex__": reduce}
-    return type(cls.__name__, (cls, NeuralForecast), members)
+    namespace = {"__module__": cls.__module__, "__reduce_ex__": reduce}
+    return type(cls.__name__, (cls, NeuralForecast), namespace)
 
 
 def _blank(cls: type) -> Any:
-    return object.__new__(with_front_door(cls))
+    return object.__new__(extended_class(cls))
 
 
 def install() -> None:
@@ -40,7 +40,7 @@ def install() -> None:
         if isinstance(self, NeuralForecast) or not any(map(is_ours, listed)):
             plain_init(self, models, *arguments, **keywords)
         else:
-            self.__class__ = with_front_door(self.__class__)
+            self.__class__ = extended_class(self.__class__)
             NeuralForecast.__init__(self, models, *arguments, **keywords)
 
     @wraps(plain_load)

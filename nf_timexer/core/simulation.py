@@ -9,12 +9,12 @@ from nf_timexer._neuralforecast.container import FIXED_QUANTILES
 from nf_timexer._neuralforecast.datasets import target_dataset
 from nf_timexer._neuralforecast.sampling import draw_paths
 from nf_timexer.core.forecasting import Forecasts, has_point_loss
-from nf_timexer.core.members import Member
+from nf_timexer.core.named_models import NamedModel
 
 
 def sample_paths(
     forecasts: Forecasts,
-    member: Member,
+    entry: NamedModel,
     count: int,
     quantiles: Sequence[float],
     seed: int | None,
@@ -22,14 +22,14 @@ def sample_paths(
 ) -> np.ndarray:
     """`paths, series, h`."""
     table = forecasts.table
-    if member.gives_quantiles or (forecasts.state.conformal and has_point_loss(member)):
+    if entry.gives_quantiles or (forecasts.state.conformal and has_point_loss(entry)):
         grid = np.array(quantiles or DEFAULT_QUANTILE_GRID)
-        values = forecasts.with_quantiles(member, grid.tolist())[..., 1 : len(grid) + 1]
-    elif isinstance(member.loss, FIXED_QUANTILES):
-        grid, values = np.sort(member.loss.quantiles.tolist()), np.sort(forecasts.of(member))
+        values = forecasts.with_quantiles(entry, grid.tolist())[..., 1 : len(grid) + 1]
+    elif isinstance(entry.loss, FIXED_QUANTILES):
+        grid, values = np.sort(entry.loss.quantiles.tolist()), np.sort(forecasts.of(entry))
     else:
         raise ValueError(
-            f"{member.name} has the point loss {type(member.loss).__name__}. To simulate, pass "
+            f"{entry.name} has the point loss {type(entry.loss).__name__}. To simulate, pass "
             "prediction_intervals to fit, or train with MQLoss."
         )
     history = target_dataset(table)

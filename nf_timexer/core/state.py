@@ -7,12 +7,12 @@ import numpy as np
 import pandas as pd
 
 from nf_timexer.core.conformal import Conformal
-from nf_timexer.core.members import Vocabularies
+from nf_timexer.core.named_models import Vocabularies
 from nf_timexer.core.ranges import Ranges
 from nf_timexer.core.scalers import Scalers
-from nf_timexer.data.exposure import Exposure
+from nf_timexer.data.seen_rows import SeenRows
 from nf_timexer.data.table import Table
-from nf_timexer.frames.reading import Keys, Style
+from nf_timexer.frames.reading import FrameSchema, Keys
 from nf_timexer.frames.rows import Kinds
 
 
@@ -23,14 +23,14 @@ class State:
     Attributes:
         scalers: The local scalers, with the statistics of `history`.
         fitted: Whether the models have trained.
-        style: The names of the key columns, and the library, of the frames that they trained on.
+        schema: The names of the key columns, and the library, of the frames that they trained on.
         history: The data that calls without `df` use, in its own units.
         tested: How many last rows of each series a backtest kept from training. None after a fit.
         ids: The series of the last fit, in the order in which joint models know them.
         typical_length: The median length of those series.
         kinds: Which covariates the models have read as categories, and which as numbers.
         vocabularies: The numbers that built-in models give to categories. Ours keep their own.
-        exposure: How far into each series any fit has read.
+        seen_rows: How far into each series any fit has read.
         conformal: The errors behind `prediction_intervals`.
         ranges: The least and the greatest value of each future covariate in training.
         spare_static: The rows of `static_df` whose ids have no history yet, by column.
@@ -39,14 +39,14 @@ class State:
 
     scalers: Scalers
     fitted: bool = False
-    style: Style = field(default_factory=lambda: Style(Keys()))
+    schema: FrameSchema = field(default_factory=lambda: FrameSchema(Keys()))
     history: Table | None = None
     tested: np.ndarray | None = None
     ids: pd.Index | None = None
     typical_length: int = 0
     kinds: Kinds = field(default_factory=Kinds)
     vocabularies: Vocabularies = field(default_factory=dict)
-    exposure: Exposure = field(default_factory=Exposure)
+    seen_rows: SeenRows = field(default_factory=SeenRows)
     conformal: Conformal | None = None
     ranges: Ranges = field(default_factory=dict)
     spare_static: dict[str, list[Any]] = field(default_factory=dict)
@@ -56,7 +56,7 @@ class State:
         """The state for untrained models, with the same stored data."""
         scalers = Scalers(self.scalers.temporal_type, self.scalers.static_type)
         return State(
-            scalers, style=self.style, history=self.history, spare_static=self.spare_static
+            scalers, schema=self.schema, history=self.history, spare_static=self.spare_static
         )
 
     def stored(self) -> Table:

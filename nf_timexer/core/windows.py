@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from nf_timexer.data.table import Cutoffs, Table
-from nf_timexer.frames.reading import Style
+from nf_timexer.frames.reading import FrameSchema
 from nf_timexer.frames.slicing import (
     between,
     count_before,
@@ -103,7 +103,7 @@ class Windows:
             return forecasts[:, 0]
         return forecasts.swapaxes(0, 1)[self.wanted[:, self.wanted.any(0)]]
 
-    def beside_actuals(self, table: Table, columns: Columns, style: Style) -> Any:
+    def beside_actuals(self, table: Table, columns: Columns, schema: FrameSchema) -> Any:
         """A frame of forecasts with their cutoffs and targets, for the rows that were observed."""
         table = self.covering(table)
         rows = self.horizons(table).ravel()
@@ -111,13 +111,13 @@ class Windows:
         gaps = np.isnan(actual)
         kept = ~gaps if gaps.any() else slice(None)
         window, times = np.arange(len(self.series)).repeat(self.h)[kept], times_of(table)
-        return style.frame(
+        return schema.frame(
             {
-                style.keys.id: ids_of(table).take(self.series[window]),
-                style.keys.time: times.take(rows[kept]),
+                schema.keys.id: ids_of(table).take(self.series[window]),
+                schema.keys.time: times.take(rows[kept]),
                 "cutoff": times.take(self.first_rows(table) - 1).take(window),
                 **{name: values.ravel()[kept] for name, values in columns.items()},
-                style.keys.target: actual[kept],
+                schema.keys.target: actual[kept],
             }
         )
 

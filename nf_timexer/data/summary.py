@@ -9,8 +9,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from nf_timexer.data.exposure import Exposure
 from nf_timexer.data.normalisation import FLAT
+from nf_timexer.data.seen_rows import SeenRows
 from nf_timexer.data.table import Label, Table
 
 SAMPLE_SERIES, SAMPLE_ROWS = 256, 4096
@@ -58,7 +58,7 @@ class Summary:
     categories: Mapping[str, tuple[Label, ...]]  # the labels that occur in the training rows
     step: Any
     sample: np.ndarray  # the last training rows of some targets, side by side, to find seasons in
-    exposure: Exposure
+    seen_rows: SeenRows
     ids: tuple[str, ...]  # of the series that have training rows
 
     @classmethod
@@ -83,7 +83,7 @@ class Summary:
                 codes = np.flatnonzero(np.bincount(np.nan_to_num(values).astype(np.intp))[1:])
                 categories[name] = tuple(table.categories[name][code] for code in codes)
         target = Moments.of(table.columns[table.target][observed])
-        exposure = Exposure.of(table, split.test_size)
+        seen_rows = SeenRows.of(table, split.test_size)
         longest = int(spans.max(initial=0))
         return cls(
             stop - first,
@@ -93,7 +93,7 @@ class Summary:
             categories,
             table.step,
             _sample(table, split),
-            exposure,
+            seen_rows,
             () if table.ids is None else tuple(table.ids[trains].astype(str).tolist()),
         )
 
@@ -114,7 +114,7 @@ class Summary:
             labels,
             parts[0].step,
             parts[0].sample,
-            reduce(or_, (part.exposure for part in parts)),
+            reduce(or_, (part.seen_rows for part in parts)),
             tuple(chain(*(part.ids for part in parts))),
         )
 

@@ -5,7 +5,7 @@ from collections.abc import Collection
 import numpy as np
 
 from nf_timexer.data.table import MASK, MISSING_SUFFIX, WEIGHT, Table
-from nf_timexer.frames.rows import Rows, flag_of
+from nf_timexer.frames.rows import FrameRows, flag_of
 
 
 def carried_forward(values: np.ndarray, indptr: np.ndarray, first: float = 0) -> np.ndarray:
@@ -19,7 +19,7 @@ def carried_forward(values: np.ndarray, indptr: np.ndarray, first: float = 0) ->
 
 
 def filled_and_marked(
-    table: Table, rows: Rows, is_history: np.ndarray, ahead: Collection[str]
+    table: Table, rows: FrameRows, is_history: np.ndarray, ahead: Collection[str]
 ) -> dict[str, np.ndarray]:
     """Every column without gaps, then those that say where the gaps were.
 

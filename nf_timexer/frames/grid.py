@@ -12,10 +12,10 @@ from nf_timexer.data.table import Table
 from nf_timexer.frames import strays
 from nf_timexer.frames.columns import ranks
 from nf_timexer.frames.frequency import OFF_CALENDAR, anchored, as_ticks, fitting_freq
-from nf_timexer.frames.rows import Rows
+from nf_timexer.frames.rows import FrameRows
 
 
-def on_grid(rows: Rows, target: str, step: Any, freq: Any) -> Table:
+def on_grid(rows: FrameRows, target: str, step: Any, freq: Any) -> Table:
     """The rows by series and time, with NaN for those that are absent.
 
     Rows that are already so are not copied.
@@ -68,7 +68,7 @@ def _sorted(series: np.ndarray, ticks: np.ndarray) -> np.ndarray:
 
 
 def _check_distances(
-    rows: Rows, order: np.ndarray, apart: np.ndarray, unit: int, freq: Any
+    rows: FrameRows, order: np.ndarray, apart: np.ndarray, unit: int, freq: Any
 ) -> None:
     odd = np.flatnonzero(apart != unit)
     later, (steps, rest) = order[odd + 1], np.divmod(apart[odd], unit)
@@ -85,7 +85,7 @@ def _check_distances(
     strays.check_gaps(rows, later, steps)
 
 
-def refuse_duplicates(rows: Rows, repeated: np.ndarray) -> NoReturn:
+def refuse_duplicates(rows: FrameRows, repeated: np.ndarray) -> NoReturn:
     raise ValueError(
         f"Duplicate times: {rows.describe(repeated)}. A series can have only one row for each "
         "time. Drop or sum the duplicates, check id_col, or give the times a time zone if the "
@@ -93,14 +93,14 @@ def refuse_duplicates(rows: Rows, repeated: np.ndarray) -> NoReturn:
     )
 
 
-def refuse_freq(rows: Rows, misfits: np.ndarray, freq: Any) -> NoReturn:
+def refuse_freq(rows: FrameRows, misfits: np.ndarray, freq: Any) -> NoReturn:
     raise ValueError(
         f"freq={freq!r} does not fit these rows: {rows.describe(misfits)}. "
         f"{_better_freq(rows, misfits[0], freq)}"
     )
 
 
-def _better_freq(rows: Rows, row: int, freq: Any) -> str:
+def _better_freq(rows: FrameRows, row: int, freq: Any) -> str:
     fitting = fitting_freq(rows.times[rows.series == rows.series[row]].unique().sort_values())
     if fitting is None or fitting == freq:
         return "Correct freq or the times, or resample the data."

@@ -14,7 +14,7 @@ from nf_timexer.frames.columns import as_label, narrowed, plain
 from nf_timexer.frames.frequency import advance
 from nf_timexer.frames.grid import on_grid
 from nf_timexer.frames.reading import Cells, Keys, read_cells
-from nf_timexer.frames.rows import Kinds, Rows
+from nf_timexer.frames.rows import FrameRows, Kinds
 from nf_timexer.frames.statics import positions, with_static
 
 
@@ -69,7 +69,9 @@ class Reader:
 
         A static value that neither frame has is looked up in the `earlier` frames.
         """
-        rows = Rows.read(self._cells(df, "df", observed=True), self.keys, self.step, self.kinds)
+        rows = FrameRows.read(
+            self._cells(df, "df", observed=True), self.keys, self.step, self.kinds
+        )
         rows = rows.with_gaps_as_nan(self.keys.target, self.temporal)
         table = slicing.without_empty_starts(on_grid(rows, self.keys.target, self.step, self.freq))
         return self.aligned(self.with_static(table, static_df, df, *earlier))
@@ -119,7 +121,7 @@ class Reader:
         merging.check_far_rows(grown, rows, steps, self.freq)
         return self.aligned(merging.continued(grown, rows, steps))
 
-    def observations(self, table: Table, frame: Any, name: str) -> Rows:
+    def observations(self, table: Table, frame: Any, name: str) -> FrameRows:
         """The rows of a frame like `df` that continues a table."""
         cells = self._cells(frame, name, observed=True, table=table)
         rows = merging.read_further(table, cells, self.keys, name, self.kinds.argument)
@@ -144,7 +146,7 @@ class Reader:
         merging.check_far_rows(table, rows, steps, self.freq)
         return self.aligned(merging.continued(table, rows, steps))
 
-    def plan(self, table: Table, futr_df: Any) -> Rows | None:
+    def plan(self, table: Table, futr_df: Any) -> FrameRows | None:
         """The rows of `futr_df`."""
         if futr_df is None:
             if self.future:
@@ -157,12 +159,12 @@ class Reader:
         rows = merging.read_further(table, cells, self.keys, "futr_df", self.kinds.argument)
         return rows.with_gaps_as_nan(self.keys.target, self.future)
 
-    def placed(self, table: Table, rows: Rows) -> tuple[Rows, np.ndarray]:
+    def placed(self, table: Table, rows: FrameRows) -> tuple[FrameRows, np.ndarray]:
         """Those rows that belong to the table's series, and how far each lies after its end."""
         rows, _ = merging.of_known_series(table, rows)
         return rows, merging.steps_ahead(table, rows, self.freq)
 
-    def with_horizon(self, table: Table, plan: Rows | None, h: int) -> Table:
+    def with_horizon(self, table: Table, plan: FrameRows | None, h: int) -> Table:
         """The table with `h` more rows a series, which hold the future covariates."""
         if plan is None or not self.future:
             return slicing.between(table, 0, table.lengths + h)
@@ -174,18 +176,18 @@ class Reader:
         return merging.continued(table, rows.where(inside), steps[inside], at_least=h)
 
 
-def absent_steps(table: Table, rows: Rows, steps: np.ndarray, h: int) -> np.ndarray:
+def absent_steps(table: Table, rows: FrameRows, steps: np.ndarray, h: int) -> np.ndarray:
     """Which of each series' next `h` steps have no row."""
     absent, inside = np.ones((len(table), h), bool), (steps > 0) & (steps <= h)
     absent[rows.series[inside], steps[inside] - 1] = False
     return absent
 
 
-def future_rows(table: Table, chosen: np.ndarray) -> Rows:
+def future_rows(table: Table, chosen: np.ndarray) -> FrameRows:
     """The ids and times of some of the steps (`series, h`) that follow a table."""
     series, steps = np.nonzero(chosen)
     times = advance(slicing.last_times(table), table.step, series, steps + 1)
-    return Rows(slicing.ids_of(table), series, times)
+    return FrameRows(slicing.ids_of(table), series, times)
 
 
 def _report_absent(table: Table, absent: np.ndarray, reaches_end: np.ndarray) -> None:

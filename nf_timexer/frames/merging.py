@@ -12,13 +12,13 @@ from nf_timexer.frames.dates import in_zone_of
 from nf_timexer.frames.frequency import advance, steps_from
 from nf_timexer.frames.grid import on_grid, refuse_duplicates, refuse_freq
 from nf_timexer.frames.reading import Cells, Keys
-from nf_timexer.frames.rows import Kinds, Rows
+from nf_timexer.frames.rows import FrameRows, Kinds
 from nf_timexer.frames.slicing import between, ids_of, last_times, times_of
 from nf_timexer.frames.statics import positions
 from nf_timexer.frames.strays import FAR
 
 
-def read_further(table: Table, cells: Cells, keys: Keys, name: str, argument: str) -> Rows:
+def read_further(table: Table, cells: Cells, keys: Keys, name: str, argument: str) -> FrameRows:
     """The rows of a frame that continues a table, read as the table was."""
     numbers = frozenset(table.columns.keys() - table.categories.keys())
     kinds = Kinds(table.categories, numbers, argument)
@@ -29,18 +29,18 @@ def read_further(table: Table, cells: Cells, keys: Keys, name: str, argument: st
         coming = advance(ends, table.step, which, steps + 1)
         return in_zone_of(ends, dates, table.step, name).isin(coming).sum()
 
-    rows = Rows.read(cells, keys, table.step, kinds, continues)
+    rows = FrameRows.read(cells, keys, table.step, kinds, continues)
     return replace(rows, times=in_zone_of(times_of(table), rows.times, table.step, name))
 
 
-def of_known_series(table: Table, rows: Rows) -> tuple[Rows, pd.Index]:
+def of_known_series(table: Table, rows: FrameRows) -> tuple[FrameRows, pd.Index]:
     """The rows of the table's series, numbered as it numbers them, and the other ids."""
     found = positions(rows.ids, ids_of(table))
     renumbered = replace(rows, ids=ids_of(table), series=found[rows.series])
     return renumbered.where(renumbered.series >= 0), rows.ids[found < 0]
 
 
-def steps_ahead(table: Table, rows: Rows, freq: Any) -> np.ndarray:
+def steps_ahead(table: Table, rows: FrameRows, freq: Any) -> np.ndarray:
     """How many steps each row lies after the end of its series. The next row has 1."""
     steps, misfits = steps_from(last_times(table), table.step, rows.series, rows.times)
     if misfits.any():
@@ -51,7 +51,7 @@ def steps_ahead(table: Table, rows: Rows, freq: Any) -> np.ndarray:
     return steps
 
 
-def continued(table: Table, rows: Rows, steps: np.ndarray, at_least: int = 0) -> Table:
+def continued(table: Table, rows: FrameRows, steps: np.ndarray, at_least: int = 0) -> Table:
     """A new table with each row `steps` after its series' end. It replaces a row that is there."""
     places = table.lengths[rows.series] - 1 + steps
     start, stop = np.zeros(len(table), np.int64), table.lengths + at_least
@@ -91,18 +91,20 @@ def with_series(table: Table, ids: pd.Index, times: pd.Index, name: str) -> Tabl
     )
 
 
-def check_far_rows(table: Table, rows: Rows, steps: np.ndarray, freq: Any) -> None:
+def check_far_rows(table: Table, rows: FrameRows, steps: np.ndarray, freq: Any) -> None:
     """Look for mistyped dates among rows that would leave a long gap beside their series."""
     before = 1 - steps - table.lengths[rows.series]
     room = np.bincount(rows.series)[rows.series] + FAR
     if ((steps > room) | (before > room)).any():
         outside = rows.where((steps > 0) | (before > 0))
         series = np.append(np.arange(len(table)).repeat(table.lengths), outside.series)
-        on_grid(Rows(rows.ids, series, times_of(table).append(outside.times)), "", table.step, freq)
+        on_grid(
+            FrameRows(rows.ids, series, times_of(table).append(outside.times)), "", table.step, freq
+        )
 
 
 def _joined(
-    name: str, known: tuple[Label, ...], rows: Rows, codes: np.ndarray
+    name: str, known: tuple[Label, ...], rows: FrameRows, codes: np.ndarray
 ) -> tuple[tuple[Label, ...], np.ndarray]:
     """The known labels followed by the new ones, and the rows' numbers among those."""
     labels = tuple(dict.fromkeys([*known, *rows.categories[name]]))

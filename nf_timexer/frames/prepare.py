@@ -13,9 +13,9 @@ from nf_timexer.frames import columns, merging, slicing, statics
 from nf_timexer.frames.filling import filled_and_marked
 from nf_timexer.frames.frequency import read_step
 from nf_timexer.frames.grid import on_grid
-from nf_timexer.frames.reading import Cells, Keys, Style, read_cells
+from nf_timexer.frames.reading import Cells, FrameSchema, Keys, read_cells
 from nf_timexer.frames.releases import as_published
-from nf_timexer.frames.rows import Kinds, Rows
+from nf_timexer.frames.rows import FrameRows, Kinds
 
 
 def prepare_frame(
@@ -78,10 +78,10 @@ def prepare_frame(
         Keys(id_col, time_col, target_col),
         checks.column_list("categorical", categorical),
     )
-    style = Style.of(df, keys)
-    step = read_step(freq, style.polars)
+    schema = FrameSchema.of(df, keys)
+    step = read_step(freq, schema.polars)
     cells = read_cells(df, "df", keys[:2], {target_col: ""}, None)
-    rows = Rows.read(_with_plain_ids(cells, id_col), keys, step, _kinds(cells, categorical))
+    rows = FrameRows.read(_with_plain_ids(cells, id_col), keys, step, _kinds(cells, categorical))
     rows.check_finite()
     table = on_grid(rows, target_col, step, freq)
     if joint:
@@ -92,7 +92,7 @@ def prepare_frame(
     if futr_df is not None:
         table, ahead = _with_future(table, futr_df, keys, freq)
     series = np.repeat(np.arange(len(table)), table.lengths)
-    grid = Rows(slicing.ids_of(table), series, slicing.times_of(table))
+    grid = FrameRows(slicing.ids_of(table), series, slicing.times_of(table))
     places = {id_col: grid.ids[series], time_col: grid.times}
     if releases is not None or delays:
         published = as_published(table, pd.DataFrame(places), releases, dict(delays or {}))
@@ -108,12 +108,12 @@ def prepare_frame(
     is_history = columns.ranks(table.lengths) < lengths[series]
     filled = filled_and_marked(table, grid, is_history, ahead)
     result = places | {name: statics.labelled(table, name, x) for name, x in filled.items()}
-    history = style.frame({name: x[is_history] for name, x in result.items()})
+    history = schema.frame({name: x[is_history] for name, x in result.items()})
     if futr_df is None:
         return history
     flags = [name + MISSING_SUFFIX for name in ahead]
     names = [name for name in dict.fromkeys([*places, *ahead, *flags]) if name in result]
-    return history, style.frame({name: result[name][~is_history] for name in names})
+    return history, schema.frame({name: result[name][~is_history] for name in names})
 
 
 def _kinds(cells: Cells, categorical: list[str]) -> Kinds:
@@ -151,7 +151,7 @@ def _with_future(table: Table, futr_df: Any, keys: Keys, freq: Any) -> tuple[Tab
 def _check_ends(table: Table) -> None:
     ends = slicing.last_times(table)
     if len(early := np.flatnonzero(ends < ends.max())):
-        shown = Rows(slicing.ids_of(table), np.arange(len(table)), ends).describe(early)
+        shown = FrameRows(slicing.ids_of(table), np.arange(len(table)), ends).describe(early)
         raise ValueError(
             f"joint=True requires all series to end together, but {len(early)} end before "
             f"{ends.max()}: {shown}. Shorten the others, or add rows with a missing target to "

@@ -122,7 +122,7 @@ def _without_blank_rows(cells: Cells, keys: Sequence[str], name: str) -> Cells:
 
 
 @dataclass(frozen=True)
-class Style:
+class FrameSchema:
     """How the user's frames are made, so that results are made the same way."""
 
     keys: Keys
@@ -131,7 +131,7 @@ class Style:
     id_type: Any = None
 
     @classmethod
-    def of(cls, frame: Any, keys: Keys) -> "Style":
+    def of(cls, frame: Any, keys: Keys) -> "FrameSchema":
         if not isinstance(frame, pl_DataFrame):
             return cls(keys)
         schema = frame.schema

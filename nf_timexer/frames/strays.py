@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from nf_timexer.frames.dates import from_digits
-from nf_timexer.frames.rows import Rows
+from nf_timexer.frames.rows import FrameRows
 
 # A grid may be this many times longer than the data, or this many rows, whichever is more.
 MAX_GROWTH = 50
@@ -14,7 +14,7 @@ FEW, FAR = 3, 20
 YEAR = pd.Timedelta(days=360)
 
 
-def check_gaps(rows: Rows, after: np.ndarray, steps: np.ndarray) -> None:
+def check_gaps(rows: FrameRows, after: np.ndarray, steps: np.ndarray) -> None:
     """Refuse gaps that are surely mistakes. They are `steps` long, and end in the rows `after`."""
     if (total := len(rows) + (steps - 1).sum()) > max(MAX_GROWTH * len(rows), ALWAYS_ALLOWED_ROWS):
         raise ValueError(
@@ -33,7 +33,7 @@ def check_gaps(rows: Rows, after: np.ndarray, steps: np.ndarray) -> None:
         )
 
 
-def _check_years(rows: Rows, times: pd.DatetimeIndex) -> None:
+def _check_years(rows: FrameRows, times: pd.DatetimeIndex) -> None:
     """The times of all series are pooled, since one that sells rarely has long gaps of its own."""
     if len(times) <= 3 * FEW:
         return
@@ -52,7 +52,7 @@ def _check_years(rows: Rows, times: pd.DatetimeIndex) -> None:
             )
 
 
-def _belongs_in_a_hole(rows: Rows, stray: int) -> bool:
+def _belongs_in_a_hole(rows: FrameRows, stray: int) -> bool:
     """Whether the row would exactly fill a one-row gap of its series in another year."""
     own = rows.times[rows.series == rows.series[stray]].sort_values()
     time, usual = rows.times[stray], (own[1:] - own[:-1]).median()

@@ -10,8 +10,8 @@ from utilsforecast.compat import pl_DataFrame
 
 from nf_timexer.core.forecasting import check_levels
 from nf_timexer.core.levels import Levels
-from nf_timexer.core.lineup import Lineup
-from nf_timexer.core.outlook import Outlook
+from nf_timexer.core.model_list import ModelList
+from nf_timexer.core.request import ForecastRequest
 from nf_timexer.frames.slicing import ids_of, times_of
 from nf_timexer.inference.components import own_name, peeled
 from nf_timexer.interpret.choice import chosen_model
@@ -28,7 +28,7 @@ class Breakdown:
     """The forecast of every series, and its parts."""
 
     model: str
-    outlook: Outlook
+    request: ForecastRequest
     parts: dict[str, np.ndarray]  # each `series h`, with the baseline first
     covariates: list[str]
     bounds: np.ndarray  # `series h quantiles`
@@ -57,7 +57,7 @@ class Explained:
             "contribution": sizes[order],
             "share": sizes[order] / (sizes.sum() or 1),
         }
-        return replace(breakdown.outlook.style, id_type=None).frame(columns)
+        return replace(breakdown.request.schema, id_type=None).frame(columns)
 
     def plot(self, unique_id: Any = None) -> "Figure":
         """Draw one series' history, forecast and interval, above bars of its contributions.
@@ -72,7 +72,7 @@ class Explained:
         """
         from nf_timexer.interpret import plots  # pyplot is slow to import
 
-        breakdown, table = self.breakdown, self.breakdown.outlook.forecasts.table
+        breakdown, table = self.breakdown, self.breakdown.request.forecasts.table
         ids = ids_of(table)
         if unique_id is not None and unique_id not in ids:
             raise ValueError(
@@ -154,13 +154,13 @@ def contributions(
             `contribution`. Its `plot` method draws one series, and its `ranking` method orders the
             covariates by their effect.
     """
-    member, forecaster = chosen_model(nf, model)
-    lineup, state, levels = Lineup([member.model]), nf.state, Levels.read(level, quantiles)
-    check_levels(lineup, levels, state.conformal is not None)
-    if not levels and member.gives_quantiles:
+    entry, forecaster = chosen_model(nf, model)
+    models, state, levels = ModelList([entry.model]), nf.state, Levels.read(level, quantiles)
+    check_levels(models, levels, state.conformal is not None)
+    if not levels and entry.gives_quantiles:
         levels = Levels.read([80], None)
-    outlook = Outlook.read(nf, (df, static_df, futr_df), h, same_dates, with_new_ids=False)
-    forecasts, layout = outlook.forecasts, forecaster.plan.layout
+    request = ForecastRequest.read(nf, (df, static_df, futr_df), h, same_dates, with_new_ids=False)
+    forecasts, layout = request.forecasts, forecaster.plan.layout
     table, windows = forecasts.table, forecasts.windows
 
     stages: Any = 0
@@ -169,24 +169,24 @@ def contributions(
         names, own = zip(*peeled(predictor, forecasts.scaled, windows.h), strict=True)
         stages = stages + weight * np.stack(own)
     in_own_unit = [forecasts.state.scalers.unscale(table, x, windows.series) for x in stages]
-    whole = forecasts.with_quantiles(member, levels.quantiles) if levels else forecasts.of(member)
+    whole = forecasts.with_quantiles(entry, levels.quantiles) if levels else forecasts.of(entry)
     changes = -np.diff([whole[..., 0], *in_own_unit], axis=0, append=0)
     names, covariates = (*names, own_name("baseline", layout)), layout.temporal + layout.static
     order = [*reversed(names[len(covariates) :]), *covariates]
     parts = {name: changes[names.index(name)].astype(whole.dtype) for name in order}
 
     rows = windows.horizons(table).repeat(len(parts))
-    frame = outlook.style.frame(
+    frame = request.schema.frame(
         {
-            outlook.style.keys.id: ids_of(table).take(
+            request.schema.keys.id: ids_of(table).take(
                 windows.series.repeat(windows.h * len(parts))
             ),
-            outlook.style.keys.time: times_of(table).take(rows),
+            request.schema.keys.time: times_of(table).take(rows),
             "component": pd.Index(order).take(np.arange(len(rows)) % len(parts)),
             "contribution": np.stack(list(parts.values()), -1).ravel(),
         }
     )
-    result = (PolarsContributions if outlook.style.polars else Contributions)(frame)
+    result = (PolarsContributions if request.schema.polars else Contributions)(frame)
     bounds = whole[..., 1 : 1 + len(levels.quantiles)]
-    result.breakdown = Breakdown(member.name, outlook, parts, covariates, bounds)
+    result.breakdown = Breakdown(entry.name, request, parts, covariates, bounds)
     return result

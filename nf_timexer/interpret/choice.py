@@ -3,14 +3,14 @@
 from typing import Any
 
 from nf_timexer.config import checks
-from nf_timexer.core.lineup import Lineup
-from nf_timexer.core.members import Member, inner, is_ours
+from nf_timexer.core.model_list import ModelList
+from nf_timexer.core.named_models import NamedModel, inner, is_ours
 from nf_timexer.models.forecaster import Forecaster
 
 
-def chosen_model(nf: Any, name: str | None) -> tuple[Member, Forecaster]:
+def chosen_model(nf: Any, name: str | None) -> tuple[NamedModel, Forecaster]:
     """The model behind a forecast column. An Auto model's is its best one."""
-    ours = {member.name: member for member in Lineup(nf.models) if is_ours(member.model)}
+    ours = {entry.name: entry for entry in ModelList(nf.models) if is_ours(entry.model)}
     if not ours:
         raise ValueError(
             f"nf holds only {nf.models}, and only the models of nf_timexer can be explained this "

@@ -10,7 +10,7 @@ from utilsforecast.compat import pl
 
 from nf_timexer.config import checks
 from nf_timexer.core.backtesting import rows_after
-from nf_timexer.core.outlook import Outlook
+from nf_timexer.core.request import ForecastRequest
 from nf_timexer.data.table import Table
 from nf_timexer.frames.columns import plain
 from nf_timexer.frames.frequency import advance
@@ -185,9 +185,9 @@ def attention_maps(
         ValueError: An id or a cutoff is not in the data, or the frames would have more than 50
             million rows.
     """
-    member, forecaster = chosen_model(nf, model)
-    outlook = Outlook.read(nf, (df, static_df, futr_df), with_new_ids=False)
-    table, h = outlook.forecasts.scaled, forecaster.h
+    entry, forecaster = chosen_model(nf, model)
+    request = ForecastRequest.read(nf, (df, static_df, futr_df), with_new_ids=False)
+    table, h = request.forecasts.scaled, forecaster.h
     all_ids = plain(ids_of(table)).rename(nf.id_col)
     chosen = all_ids.get_indexer(all_ids if ids is None else checks.list_of("ids", "ids", ids))
     if not len(chosen) or (chosen < 0).any():
@@ -216,7 +216,7 @@ def attention_maps(
         found, forecaster.plan.layout, network.grid, table.target, all_ids, chosen, times_at
     )
     return AttentionMaps(
-        member.name, *(map(pl.from_pandas, frames) if outlook.style.polars else frames)
+        entry.name, *(map(pl.from_pandas, frames) if request.schema.polars else frames)
     )
 
 

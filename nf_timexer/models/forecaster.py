@@ -177,5 +177,5 @@ class Forecaster(Averaging):
             settings["valid_loss"] = None
         model = cast(Any, cls)(**settings | overrides)
         model.predictor = transfer.warm_start(source.predictor, model.predictor, freeze_encoder)
-        model.exposure = source.exposure
+        model.seen_rows = source.seen_rows
         return model

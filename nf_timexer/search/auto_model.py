@@ -16,7 +16,7 @@ from torch import nn
 from nf_timexer._neuralforecast import spark
 from nf_timexer._neuralforecast.auto import HostAuto, OptunaConfig, OptunaOptions, RayOptions
 from nf_timexer.config import checks, limits, requirements
-from nf_timexer.data.exposure import Exposure
+from nf_timexer.data.seen_rows import SeenRows
 from nf_timexer.data.summary import Split
 from nf_timexer.data.table import Table
 from nf_timexer.outputs.readouts import readout_for
@@ -281,8 +281,8 @@ class AutoModel(HostAuto):
         return self.model is not None
 
     @property
-    def exposure(self) -> Exposure:
-        return self.model.exposure if self.is_fitted else Exposure()
+    def seen_rows(self) -> SeenRows:
+        return self.model.seen_rows if self.is_fitted else SeenRows()
 
     @property
     def gives_quantiles(self) -> bool:

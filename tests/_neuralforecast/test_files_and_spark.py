@@ -95,7 +95,7 @@ assert len(nf.models[0].train_trajectories) == 100
 forecast = nf.predict(engine=spark).toPandas().sort_values(["unique_id", "ds"])
 assert_same(forecast["TimeXer-median"].to_numpy(), local.predict()["TimeXer-median"], 0.05)
 assert_same(nf.models[0].statistics[0].numpy(), df.loc[df["ds"] < 92, ["y", "x"]].mean().to_numpy())
-assert nf.models[0].exposure == local.models[0].exposure
+assert nf.models[0].seen_rows == local.models[0].seen_rows
 
 # Raw dated frames, with text and gaps, are repaired on the workers.
 from tests.core.helpers import LISTS, dated_shops, fitted

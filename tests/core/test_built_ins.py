@@ -159,7 +159,7 @@ def test_parquet_directories_are_repaired_and_checked(tmp_path):
         for data in (directories, df)
     )
     assert_same(on_disk.predict(df, static, future), in_memory.predict(futr_df=future), 1e-5)
-    assert on_disk.models[0].exposure == in_memory.models[0].exposure
+    assert on_disk.models[0].seen_rows == in_memory.models[0].seen_rows
     df[:1].to_parquet(tmp_path, partition_cols=["unique_id"])
     with pytest.raises(ValueError, match="Duplicate times: 's00000' at 2021-01-01"):
         on_disk.fit(directories, static)

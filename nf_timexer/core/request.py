@@ -10,48 +10,51 @@ import numpy as np
 from nf_timexer.config import checks
 from nf_timexer.core import inputs
 from nf_timexer.core.forecasting import Forecasts, column_quantiles
-from nf_timexer.core.holder import Holder
 from nf_timexer.core.levels import Levels
-from nf_timexer.core.lineup import Lineup
+from nf_timexer.core.model_list import ModelList
 from nf_timexer.core.newcomers import Newcomers, asked_for
 from nf_timexer.core.ranges import warn_of_far_plans
 from nf_timexer.core.simulation import sample_paths
+from nf_timexer.core.storage import Storage
 from nf_timexer.core.windows import Columns, Windows
 from nf_timexer.data.table import Table
 from nf_timexer.frames.columns import plain
 from nf_timexer.frames.history import absent_steps, future_rows, own
-from nf_timexer.frames.reading import Style
+from nf_timexer.frames.reading import FrameSchema
 from nf_timexer.frames.slicing import ending_together, ids_of, last_times, times_of
 
 
-def horizon(lineup: Lineup, h: int | None) -> int:
-    h = lineup.h if h is None else h
-    checks.whole(lineup.h, h=h)
-    lineup.check(h=h)
+def horizon(models: ModelList, h: int | None) -> int:
+    h = models.h if h is None else h
+    checks.whole(models.h, h=h)
+    models.check(h=h)
     return h
 
 
 @dataclass(frozen=True)
-class Outlook:
-    lineup: Lineup
-    style: Style
+class ForecastRequest:
+    models: ModelList
+    schema: FrameSchema
     forecasts: Forecasts
     newcomers: Newcomers | None
 
     @classmethod
     def read(
         cls,
-        nf: Holder,
+        nf: Storage,
         frames: tuple[Any, Any, Any],
         h: int | None = None,
         same_dates: bool = False,
         with_new_ids: bool = True,
         **options: Any,
-    ) -> "Outlook":
+    ) -> "ForecastRequest":
         """`frames` are `df`, `static_df` and `futr_df`."""
-        (df, static_df, futr_df), lineup, state = frames, Lineup(nf.models), nf.fitted_state()
-        h, style = horizon(lineup, h), state.style if df is None else Style.of(df, state.style.keys)
-        reader = inputs.reader_for(lineup, state, nf.freq, style)
+        (df, static_df, futr_df), models, state = frames, ModelList(nf.models), nf.fitted_state()
+        h, schema = (
+            horizon(models, h),
+            state.schema if df is None else FrameSchema.of(df, state.schema.keys),
+        )
+        reader = inputs.reader_for(models, state, nf.freq, schema)
         history = inputs.read_history(reader, state, df, static_df)
         if df is not None:
             history = own(history)
@@ -61,38 +64,38 @@ class Outlook:
         table = reader.with_horizon(history, plan, h)
         forecasts = Forecasts(state, table, Windows.at_end(table, h), options)
         _warn_of_ended_series(table, h)
-        forecasts.warn_of_little_history(lineup)
+        forecasts.warn_of_little_history(models)
         warn_of_far_plans(state.ranges, table, forecasts.windows)
 
         if plan is None or not len(ids := asked_for(plan, history, state, h)):
-            return cls(lineup, style, forecasts, None)
-        if lineup.joint or not with_new_ids:
+            return cls(models, schema, forecasts, None)
+        if models.joint or not with_new_ids:
             warnings.warn(
                 f"The ids {ids[:10].tolist()} of futr_df have no history, and are left out "
                 "because joint models and explanations need one. To forecast them, call predict "
                 "on an object with only per-series models.",
                 stacklevel=2,
             )
-            return cls(lineup, style, forecasts, None)
-        new = Newcomers.read(ids, lineup, state, reader, history, plan, (static_df, futr_df), h)
-        return cls(lineup, style, forecasts, new)
+            return cls(models, schema, forecasts, None)
+        new = Newcomers.read(ids, models, state, reader, history, plan, (static_df, futr_df), h)
+        return cls(models, schema, forecasts, new)
 
     def predict(self, levels: Levels) -> Any:
-        columns = self.forecasts.columns(self.lineup, levels)
+        columns = self.forecasts.columns(self.models, levels)
         if new := self.newcomers:
-            quantiles = column_quantiles(self.lineup, levels)
-            for name, values in new.stand_ins.columns(self.lineup, levels).items():
+            quantiles = column_quantiles(self.models, levels)
+            for name, values in new.stand_ins.columns(self.models, levels).items():
                 pooled = new.pooled(values, quantiles.get(name, 0.5))
                 columns[name] = np.vstack([columns[name], pooled])
         return self._frame(columns, None)
 
     def simulate(self, count: int, grid: Sequence[float], seed: int | None, method: str) -> Any:
         paths = {}
-        for member in self.lineup:
-            parts = [sample_paths(self.forecasts, member, count, grid, seed, method)]
+        for entry in self.models:
+            parts = [sample_paths(self.forecasts, entry, count, grid, seed, method)]
             if new := self.newcomers:
-                parts += [new.mixed(sample_paths(new.stand_ins, member, count, grid, seed, method))]
-            paths[member.name] = np.hstack(parts)
+                parts += [new.mixed(sample_paths(new.stand_ins, entry, count, grid, seed, method))]
+            paths[entry.name] = np.hstack(parts)
         return self._frame(paths, count)
 
     def _frame(self, columns: Columns, paths: int | None) -> Any:
@@ -107,10 +110,10 @@ class Outlook:
             order = ids.argsort() if is_sorted else np.arange(len(ids))
         series = np.tile(order, paths or 1)
         numbers = {} if paths is None else {"sample_id": np.arange(paths).repeat(rows.size)}
-        return self.style.frame(
+        return self.schema.frame(
             {
-                self.style.keys.id: ids.take(series.repeat(windows.h)),
-                self.style.keys.time: times_of(table).take(rows[series].ravel()),
+                self.schema.keys.id: ids.take(series.repeat(windows.h)),
+                self.schema.keys.time: times_of(table).take(rows[series].ravel()),
                 **numbers,
                 **{name: values[..., order, :].ravel() for name, values in columns.items()},
             }
@@ -131,13 +134,13 @@ def _warn_of_ended_series(table: Table, h: int) -> None:
         )
 
 
-def missing_future(nf: Holder, df: Any, futr_df: Any, h: int | None, same_dates: bool) -> Any:
+def missing_future(nf: Storage, df: Any, futr_df: Any, h: int | None, same_dates: bool) -> Any:
     """The ids and times of the next `h` steps, less those that `futr_df` has."""
-    lineup, state = Lineup(nf.models), nf.fitted_state()
-    h = lineup.h if h is None else h
+    models, state = ModelList(nf.models), nf.fitted_state()
+    h = models.h if h is None else h
     checks.whole(h=h)
-    style = state.style if df is None else Style.of(df, state.style.keys)
-    reader = inputs.reader_for(lineup, state, nf.freq, style)
+    schema = state.schema if df is None else FrameSchema.of(df, state.schema.keys)
+    reader = inputs.reader_for(models, state, nf.freq, schema)
     reader = replace(reader, future=(), historic=(), static=())
     table = inputs.read_history(reader, state, df, None)
     table = ending_together(table) if same_dates else table
@@ -145,4 +148,4 @@ def missing_future(nf: Holder, df: Any, futr_df: Any, h: int | None, same_dates:
     if (plan := reader.plan(table, futr_df)) is not None:
         absent = absent_steps(table, *reader.placed(table, plan), h)
     rows = future_rows(table, absent)
-    return style.frame({style.keys.id: rows.ids[rows.series], style.keys.time: rows.times})
+    return schema.frame({schema.keys.id: rows.ids[rows.series], schema.keys.time: rows.times})

@@ -9,7 +9,7 @@ import numpy as np
 from neuralforecast.models import HINT
 
 from nf_timexer.core.built_ins import BuiltIn
-from nf_timexer.core.members import Member, Model, Reconciled, Vocabularies, is_ours
+from nf_timexer.core.named_models import Model, NamedModel, Reconciled, Vocabularies, is_ours
 from nf_timexer.data.categories import Vocabulary
 from nf_timexer.data.table import Label, Table
 
@@ -17,34 +17,34 @@ COVARIATE_LISTS = ("futr_exog_list", "hist_exog_list", "stat_exog_list")
 Labels = dict[str, tuple[Label, ...]]
 
 
-class Lineup:
+class ModelList:
     def __init__(self, models: Sequence[Model]) -> None:
-        self.members: list[Member] = []
+        self.entries: list[NamedModel] = []
         seen = Counter({"model": 1})  # as NeuralForecast numbers its columns
         for model in models:
-            kind = Reconciled if isinstance(model, HINT) else Member
+            kind = Reconciled if isinstance(model, HINT) else NamedModel
             name = f"{model!r}{seen[repr(model)] or ''}"
             seen[repr(model)] += 1
-            self.members.append((kind if is_ours(model) else BuiltIn)(model, name))
+            self.entries.append((kind if is_ours(model) else BuiltIn)(model, name))
 
-    def __iter__(self) -> Iterator[Member]:
-        return iter(self.members)
+    def __iter__(self) -> Iterator[NamedModel]:
+        return iter(self.entries)
 
     @property
-    def models(self) -> list[Model]:
-        return [member.model for member in self]
+    def unwrapped(self) -> list[Model]:
+        return [entry.model for entry in self]
 
     @property
     def h(self) -> int:
-        return self.members[0].model.h
+        return self.entries[0].model.h
 
     @property
     def joint(self) -> bool:
         """Whether some model reads all series at once, so that they must end together."""
-        return any(member.joint for member in self)
+        return any(entry.joint for entry in self)
 
     def listed(self, argument: str) -> tuple[str, ...]:
-        return tuple(dict.fromkeys(name for member in self for name in member.listed(argument)))
+        return tuple(dict.fromkeys(name for entry in self for name in entry.listed(argument)))
 
     def check(self, val_size: int | None = None, h: int | None = None) -> None:
         if val_size and val_size < self.h:
@@ -52,12 +52,12 @@ class Lineup:
                 f"val_size={val_size} is too short for one forecast. It must be 0, or at least "
                 f"h={self.h}."
             )
-        for member in self:
-            member.check(val_size, h)
+        for entry in self:
+            entry.check(val_size, h)
 
     @property
     def built_ins(self) -> list[BuiltIn]:
-        return [member for member in self if isinstance(member, BuiltIn)]
+        return [entry for entry in self if isinstance(entry, BuiltIn)]
 
     def vocabularies(self, earlier: Vocabularies, parts: Sequence[Labels]) -> Vocabularies:
         """The numbers that the built-in models give to the labels in some parts of the data."""

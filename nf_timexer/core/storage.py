@@ -13,15 +13,15 @@ from neuralforecast.utils import PredictionIntervals
 from nf_timexer._neuralforecast.container import Container, duplicate
 from nf_timexer.core import inputs, saving
 from nf_timexer.core.built_ins import as_dataset
-from nf_timexer.core.lineup import Lineup
-from nf_timexer.core.members import Model
+from nf_timexer.core.model_list import ModelList
+from nf_timexer.core.named_models import Model
 from nf_timexer.core.scalers import Scalers
 from nf_timexer.core.state import State
 from nf_timexer.data.table import Table
 from nf_timexer.frames.slicing import ids_of, last_times, times_of
 
 
-class Holder(Container):
+class Storage(Container):
     """The half of our `NeuralForecast` that stores the models and the data."""
 
     def __init__(
@@ -40,8 +40,8 @@ class Holder(Container):
         self.state = State(Scalers(local_scaler_type, local_static_scaler_type))
         self.was_loaded = False
 
-    def _keep(self, lineup: Lineup, state: State) -> None:
-        self.models, self.state = lineup.models, state
+    def _keep(self, models: ModelList, state: State) -> None:
+        self.models, self.state = models.unwrapped, state
         self._mark(state.fitted, state.vocabularies)
 
     @contextmanager
@@ -54,11 +54,11 @@ class Holder(Container):
             self.models = copies
             raise
 
-    def _afresh(self) -> Lineup:
+    def _afresh(self) -> ModelList:
         """The models as they were constructed. Loaded ones start from their seed."""
         if self.was_loaded or len(self.models) != len(self.models_init):
-            return Lineup([member.untrained() for member in Lineup(self.models)])
-        return Lineup(deepcopy(self.models_init))
+            return ModelList([entry.untrained() for entry in ModelList(self.models)])
+        return ModelList(deepcopy(self.models_init))
 
     def fitted_state(self) -> State:
         """The object's state, for calls that need trained models. It raises an error otherwise."""
@@ -81,8 +81,8 @@ class Holder(Container):
         Raises:
             ValueError: The object is not fitted or stores no data, or the rows are ambiguous.
         """
-        lineup, state = Lineup(self.models), self.fitted_state()
-        reader, before = inputs.reader_for(lineup, state, self.freq, state.style), state.stored()
+        models, state = ModelList(self.models), self.fitted_state()
+        reader, before = inputs.reader_for(models, state, self.freq, state.schema), state.stored()
         table = reader.updated(before, df, static_df, *inputs.known_static(state))
         same_series = len(table) == len(before)
         scalers = (
@@ -120,17 +120,17 @@ class Holder(Container):
     @property
     def id_col(self) -> str:
         """The name of the id column in the data of the last fit."""
-        return self.state.style.keys.id
+        return self.state.schema.keys.id
 
     @property
     def time_col(self) -> str:
         """The name of the time column in the data of the last fit."""
-        return self.state.style.keys.time
+        return self.state.schema.keys.time
 
     @property
     def target_col(self) -> str:
         """The name of the target column in the data of the last fit."""
-        return self.state.style.keys.target
+        return self.state.schema.keys.target
 
     @property
     def scalers_(self) -> Any:
@@ -163,13 +163,13 @@ class Holder(Container):
     @property
     def uids(self) -> Any:
         """The ids of the stored series."""
-        return self.state.style.frame({self.id_col: ids_of(self._history)})[self.id_col]
+        return self.state.schema.frame({self.id_col: ids_of(self._history)})[self.id_col]
 
     @property
     def last_dates(self) -> Any:
         """The last time of each stored series, in the order of `uids`."""
-        times = self.state.style.frame({self.time_col: last_times(self._history)})[self.time_col]
-        return times if self.state.style.polars else pd.Index(times)
+        times = self.state.schema.frame({self.time_col: last_times(self._history)})[self.time_col]
+        return times if self.state.schema.polars else pd.Index(times)
 
     @property
     def ds(self) -> Any:

@@ -13,7 +13,7 @@ from torch import nn
 from nf_timexer.core.longer_horizons import widened
 from nf_timexer.core.windows import Windows
 from nf_timexer.data.categories import Vocabulary
-from nf_timexer.data.exposure import Exposure
+from nf_timexer.data.seen_rows import SeenRows
 from nf_timexer.data.table import Table
 from nf_timexer.models.forecaster import Forecaster
 from nf_timexer.search.auto_model import AutoModel
@@ -35,7 +35,7 @@ def is_ours(model: Model) -> bool:
     return isinstance(inner(model), Forecaster | AutoModel)
 
 
-class Member:
+class NamedModel:
     """A model of this package, with the name of its forecast column."""
 
     def __init__(self, model: Model, name: str) -> None:
@@ -56,8 +56,8 @@ class Member:
         return inner(self.model).gives_quantiles
 
     @property
-    def exposure(self) -> Exposure:
-        return inner(self.model).exposure
+    def seen_rows(self) -> SeenRows:
+        return inner(self.model).seen_rows
 
     @property
     def trained(self) -> Any:
@@ -139,7 +139,7 @@ class Member:
         return windows.pick(values, self.joint)
 
 
-class Reconciled(Member):
+class Reconciled(NamedModel):
     """HINT around a model of this package, which keeps its dates and categories this way."""
 
     def forecast(
@@ -156,7 +156,7 @@ class Reconciled(Member):
                 f"HINT's S has {len(hint.S)} rows, but the data has {len(table)} series. Pass one "
                 "series for each row of S."
             )
-        base = Member(model, self.name)
+        base = NamedModel(model, self.name)
         if hint.SP is None:
             return base.forecast(table, windows, quantiles, vocabularies, options)
         if quantiles is None:

@@ -12,13 +12,13 @@ NEVER = np.iinfo(np.int64).min
 
 
 @dataclass(frozen=True)
-class Exposure:
+class SeenRows:
     """The last time that training or validation read, by id. Dates count microseconds."""
 
     last_times: Mapping[str, int] = field(default_factory=dict)
 
     @classmethod
-    def of(cls, table: Table, test_size: int = 0) -> "Exposure":
+    def of(cls, table: Table, test_size: int = 0) -> "SeenRows":
         """That of a fit on all but the last `test_size` rows of each series."""
         if table.ids is None or table.times is None:
             return cls()
@@ -26,14 +26,14 @@ class Exposure:
         times = _as_numbers(table.times[table.indptr[1:][read] - test_size - 1])
         return cls(dict(zip(table.ids[read].astype(str).tolist(), times.tolist(), strict=True)))
 
-    def __or__(self, other: "Exposure") -> "Exposure":
+    def __or__(self, other: "SeenRows") -> "SeenRows":
         later = {
             name: max(time, self.last_times.get(name, time))
             for name, time in other.last_times.items()
         }
-        return Exposure({**self.last_times, **later})
+        return SeenRows({**self.last_times, **later})
 
-    def covers(self, other: "Exposure") -> bool:
+    def covers(self, other: "SeenRows") -> bool:
         """Whether most of the other's series are among these."""
         return 2 * len(other.last_times.keys() & self.last_times.keys()) > len(other.last_times)
 

@@ -12,19 +12,19 @@ from neuralforecast.utils import PredictionIntervals
 from nf_timexer._neuralforecast.container import duplicate
 from nf_timexer.config import checks
 from nf_timexer.core import backtesting, distributed, inputs, saving
-from nf_timexer.core.fitting import Training
+from nf_timexer.core.fitting import Fitting
 from nf_timexer.core.forecasting import Forecasts, check_levels
-from nf_timexer.core.holder import Holder
 from nf_timexer.core.levels import Levels
-from nf_timexer.core.lineup import Lineup
-from nf_timexer.core.outlook import Outlook, horizon, missing_future
+from nf_timexer.core.model_list import ModelList
+from nf_timexer.core.request import ForecastRequest, horizon, missing_future
+from nf_timexer.core.storage import Storage
 from nf_timexer.core.windows import Windows
 from nf_timexer.frames import slicing
 from nf_timexer.frames.history import own
-from nf_timexer.frames.reading import Keys, Style
+from nf_timexer.frames.reading import FrameSchema, Keys
 
 
-class NeuralForecast(Holder):
+class NeuralForecast(Storage):
     """Fits, forecasts and backtests a list of models on raw pandas or polars frames.
 
     This is a subclass of `neuralforecast.NeuralForecast`. You rarely need to name it, because that
@@ -106,33 +106,33 @@ class NeuralForecast(Holder):
         checks.whole(0, val_size=val_size)
         if val_size and val_df is not None:
             raise ValueError("Both val_size and val_df were given. Pass only one of them.")
-        lineup = self._afresh() if use_init_models else Lineup(self.models)
+        models = self._afresh() if use_init_models else ModelList(self.models)
         state = self.state.blank() if use_init_models else self.state
         if df is not None:
-            state = replace(state, style=Style.of(df, Keys(id_col, time_col, target_col)))
-        reader = inputs.reader_for(lineup, state, self.freq, state.style)
-        lineup.check(val_size if val_df is None else None)
+            state = replace(state, schema=FrameSchema.of(df, Keys(id_col, time_col, target_col)))
+        reader = inputs.reader_for(models, state, self.freq, state.schema)
+        models.check(val_size if val_df is None else None)
         if distributed.is_spark(df) or isinstance(df, list | tuple):
             distributed.refuse_options(
                 state, val_df=val_df, prediction_intervals=prediction_intervals
             )
             with self._undone_on_failure():
                 state = distributed.fit(
-                    lineup, state, reader, (df, static_df), val_size, distributed_config
+                    models, state, reader, (df, static_df), val_size, distributed_config
                 )
-                return self._keep(lineup, state)
+                return self._keep(models, state)
         table = inputs.read_history(reader, state, df, static_df)
         if df is not None:
-            table = inputs.after_held_rows(reader, state, table, (df, static_df), lineup.h)
+            table = inputs.after_held_rows(reader, state, table, (df, static_df), models.h)
         history = table
         if val_df is not None:
             history = reader.with_validation(table, val_df)
-            val_size = max(int((history.lengths - table.lengths).max()), lineup.h)
+            val_size = max(int((history.lengths - table.lengths).max()), models.h)
             table = slicing.between(history, 0, table.lengths + val_size)
         spare = reader.spare_static(table, static_df) or state.spare_static
         with self._undone_on_failure():
-            state = Training(val_size, prediction_intervals, self._afresh).fit(lineup, state, table)
-            return self._keep(lineup, replace(state, history=history, spare_static=spare))
+            state = Fitting(val_size, prediction_intervals, self._afresh).fit(models, state, table)
+            return self._keep(models, replace(state, history=history, spare_static=spare))
 
     def predict(
         self,
@@ -185,18 +185,18 @@ class NeuralForecast(Holder):
                 or no model's loss can give the intervals that you asked for.
         """
         inputs.check_options(data_kwargs, NeuralForecast.predict)
-        lineup, state = Lineup(self.models), self.fitted_state()
+        models, state = ModelList(self.models), self.fitted_state()
         levels, frames = Levels.read(level, quantiles), (df, static_df, futr_df)
-        check_levels(lineup, levels, state.conformal is not None)
+        check_levels(models, levels, state.conformal is not None)
         if distributed.runs_on_spark(state, df):
             call = partial(
                 NeuralForecast.predict, level=level, quantiles=quantiles, h=h, **data_kwargs
             )
             return distributed.forecast(self, call, frames, engine, same_dates)
         with_new_ids = "explainer_config" not in data_kwargs
-        return Outlook.read(self, frames, h, same_dates, with_new_ids, **data_kwargs).predict(
-            levels
-        )
+        return ForecastRequest.read(
+            self, frames, h, same_dates, with_new_ids, **data_kwargs
+        ).predict(levels)
 
     def simulate(
         self,
@@ -247,8 +247,8 @@ class NeuralForecast(Holder):
             data_kwargs |= {"n_paths": n_paths, "quantiles": grid, "seed": seed, "method": method}
             call = partial(NeuralForecast.simulate, **data_kwargs)
             return distributed.forecast(self, call, frames, engine, same_dates)
-        outlook = Outlook.read(self, frames, None, same_dates, **data_kwargs)
-        return outlook.simulate(n_paths, grid, seed, method)
+        request = ForecastRequest.read(self, frames, None, same_dates, **data_kwargs)
+        return request.simulate(n_paths, grid, seed, method)
 
     def explain(
         self,
@@ -309,7 +309,7 @@ class NeuralForecast(Holder):
         # On a copy, since NeuralForecast swaps the list of models and stores its results on them.
         apart = copy(self)
         apart.models = list(map(duplicate, self.models))
-        return Holder.explain(
+        return Storage.explain(
             apart,
             horizons,
             outputs,
@@ -398,7 +398,7 @@ class NeuralForecast(Holder):
             ValueError: The windows leave no rows to train on, or none to score.
         """
         inputs.check_options(data_kwargs, NeuralForecast.cross_validation)
-        lineup, levels = Lineup(self.models), Levels.read(level, quantiles)
+        models, levels = ModelList(self.models), Levels.read(level, quantiles)
         state = self.fitted_state() if use_fitted else self.state
         if use_fitted and (refit or use_init_models or prediction_intervals):
             raise ValueError(
@@ -406,34 +406,37 @@ class NeuralForecast(Holder):
                 "with refit, use_init_models or prediction_intervals. Leave those out, or set "
                 "use_fitted=False."
             )
-        h, val_size = horizon(lineup, h), val_size or 0
+        h, val_size = horizon(models, h), val_size or 0
         checks.whole(0, val_size=val_size, refit=int(refit))
-        check_levels(lineup, levels, bool(state.conformal if use_fitted else prediction_intervals))
-        style = state.style if df is None else Style.of(df, Keys(id_col, time_col, target_col))
-        reader = inputs.reader_for(lineup, state, self.freq, style)
+        check_levels(models, levels, bool(state.conformal if use_fitted else prediction_intervals))
+        schema = (
+            state.schema if df is None else FrameSchema.of(df, Keys(id_col, time_col, target_col))
+        )
+        reader = inputs.reader_for(models, state, self.freq, schema)
         exact = inputs.read_history(reader, state, df, static_df)
         table = exact if df is None else own(exact)
-        schedule = backtesting.Schedule(n_windows, test_size, step_size, cutoffs)
-        windows = schedule.windows(table, h, None if use_fitted else val_size)
+        windows = backtesting.choose_windows(
+            table, h, None if use_fitted else val_size, n_windows, test_size, step_size, cutoffs
+        )
         if use_fitted:
-            columns = backtesting.of_fitted(lineup, state, table, windows, levels, data_kwargs)
-            return windows.beside_actuals(exact, columns, style)
+            columns = backtesting.of_fitted(models, state, table, windows, levels, data_kwargs)
+            return windows.beside_actuals(exact, columns, schema)
 
-        lineup.check(val_size)
-        training = Training(val_size, prediction_intervals, self._afresh)
+        models.check(val_size)
+        fitting = Fitting(val_size, prediction_intervals, self._afresh)
         keeps_fit = state.fitted and state.tested is None
         if use_init_models:
-            lineup, state = self._afresh(), state.blank()
+            models, state = self._afresh(), state.blank()
         elif keeps_fit:
-            lineup = Lineup(list(map(duplicate, self.models)))
-        lineup, state = training.unaware(lineup, replace(state, style=style), table, windows)
+            models = ModelList(list(map(duplicate, self.models)))
+        models, state = fitting.unaware(models, replace(state, schema=schema), table, windows)
         with nullcontext() if keeps_fit else self._undone_on_failure():
             columns, state = backtesting.backtest(
-                training, lineup, state, table, windows, int(refit), levels, data_kwargs
+                fitting, models, state, table, windows, int(refit), levels, data_kwargs
             )
-            result = windows.beside_actuals(exact, columns, style)
+            result = windows.beside_actuals(exact, columns, schema)
             if not keeps_fit:
-                self._keep(lineup, state)
+                self._keep(models, state)
         return result
 
     def predict_insample(
@@ -458,18 +461,18 @@ class NeuralForecast(Holder):
                 forecast columns and the actual target of each observed row.
         """
         checks.whole(step_size=step_size)
-        lineup, state = Lineup(self.models), self.fitted_state()
+        models, state = ModelList(self.models), self.fitted_state()
         levels, table = Levels.read(level, quantiles), state.stored()
-        check_levels(lineup, levels, state.conformal is not None)
+        check_levels(models, levels, state.conformal is not None)
         ends = table.lengths - (0 if state.tested is None else state.tested)
-        windows = Windows.rolling(table, ends, int(ends.max()), step_size, lineup.h)
+        windows = Windows.rolling(table, ends, int(ends.max()), step_size, models.h)
         if not windows.wanted.any():
             raise ValueError(
-                f"No series has more than h={lineup.h} observed rows, so there is nothing to "
+                f"No series has more than h={models.h} observed rows, so there is nothing to "
                 "forecast in sample. Fit on a longer history, or use a shorter h."
             )
-        columns = Forecasts(state, table, windows).columns(lineup, levels)
-        return windows.beside_actuals(table, columns, state.style)
+        columns = Forecasts(state, table, windows).columns(models, levels)
+        return windows.beside_actuals(table, columns, state.schema)
 
     def make_future_dataframe(
         self, df: Any = None, h: int | None = None, same_dates: bool = False
@@ -537,6 +540,6 @@ class NeuralForecast(Holder):
         loaded = NeuralForecast(
             models, freq, state.scalers.temporal_type, state.scalers.static_type
         )
-        loaded._keep(Lineup(loaded.models), state)
+        loaded._keep(ModelList(loaded.models), state)
         loaded.was_loaded = True
         return loaded
