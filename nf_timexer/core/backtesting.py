@@ -1,4 +1,4 @@
-"""`cross_validation`: the windows, and the fits that come before them."""
+"""`cross_validation`: the windows, the fits that come before them, and the frame of results."""
 
 from dataclasses import replace
 from typing import Any
@@ -7,16 +7,17 @@ import numpy as np
 import pandas as pd
 
 from nf_timexer.config import checks
-from nf_timexer.core.fitting import Fitting, training_part
+from nf_timexer.core.fitting import Fitting, check_room, training_part
 from nf_timexer.core.forecasting import Forecasts
 from nf_timexer.core.levels import Levels
 from nf_timexer.core.model_list import ModelList
 from nf_timexer.core.state import State
-from nf_timexer.core.windows import Columns, Windows
 from nf_timexer.data.table import Table
+from nf_timexer.data.windows import Columns, Windows
 from nf_timexer.frames.dates import in_zone_of, read_times
 from nf_timexer.frames.frequency import steps_from
-from nf_timexer.frames.slicing import times_of
+from nf_timexer.frames.reading import FrameSchema
+from nf_timexer.frames.slicing import between, ids_of, times_of
 
 
 def choose_windows(
@@ -38,7 +39,7 @@ def choose_windows(
     else:
         windows = Windows.scored(table, rows_after(table, cutoffs), h)
         count = windows.rows.shape[1]
-    windows.check_room(table, count, val_size, "The backtest")
+    check_room(table, windows, count, val_size, "The backtest")
     return windows
 
 
@@ -88,7 +89,7 @@ def of_fitted(
     """The forecasts of the models as they are."""
     scalers = state.scalers.for_other_series(table, windows.rows[:, 0])
     return Forecasts(
-        replace(state, scalers=scalers), windows.covering(table), windows, options
+        replace(state, scalers=scalers), covering(table, windows), windows, options
     ).columns(models, levels)
 
 
@@ -113,7 +114,32 @@ def backtest(
         state = replace(state, history=table, tested=(table.lengths - fold.rows[:, 0]).clip(0))
         own = (window >= first) & (window < first + fold.rows.shape[1])
         for name, values in (
-            Forecasts(state, fold.covering(table), fold, options).columns(models, levels).items()
+            Forecasts(state, covering(table, fold), fold, options).columns(models, levels).items()
         ):
             columns.setdefault(name, np.empty((len(window), windows.h), values.dtype))[own] = values
     return columns, state
+
+
+def covering(table: Table, windows: Windows) -> Table:
+    """The table, with empty rows where a horizon runs past its series' end."""
+    stops = np.where(windows.wanted, windows.rows + windows.h, 0).max(1)
+    return between(table, 0, np.maximum(stops, table.lengths))
+
+
+def beside_actuals(table: Table, windows: Windows, columns: Columns, schema: FrameSchema) -> Any:
+    """A frame of forecasts with their cutoffs and targets, for the rows that were observed."""
+    table = covering(table, windows)
+    rows = windows.horizons(table).ravel()
+    actual = table.columns[table.target][rows]
+    gaps = np.isnan(actual)
+    kept = ~gaps if gaps.any() else slice(None)
+    window, times = np.arange(len(windows.series)).repeat(windows.h)[kept], times_of(table)
+    return schema.frame(
+        {
+            schema.keys.id: ids_of(table).take(windows.series[window]),
+            schema.keys.time: times.take(rows[kept]),
+            "cutoff": times.take(windows.first_rows(table) - 1).take(window),
+            **{name: values.ravel()[kept] for name, values in columns.items()},
+            schema.keys.target: actual[kept],
+        }
+    )

@@ -11,11 +11,11 @@ from neuralforecast.tsdataset import TimeSeriesDataset
 
 from nf_timexer._neuralforecast import container
 from nf_timexer.core.named_models import ONE_AT_A_TIME, Model, NamedModel, Vocabularies, inner
-from nf_timexer.core.windows import Windows
 from nf_timexer.data.seen_rows import SeenRows
 from nf_timexer.data.table import MASK, WEIGHT, Table
+from nf_timexer.data.windows import Windows, observed_before
 from nf_timexer.frames.filling import carried_forward
-from nf_timexer.frames.slicing import observed_before, selected
+from nf_timexer.frames.slicing import selected
 
 # Windows are copied for a forecast, this many values at a time (128 MB).
 VALUES_AT_ONCE = 2**25

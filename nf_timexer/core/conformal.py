@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 from neuralforecast.utils import PredictionIntervals
 
-from nf_timexer.core.windows import Columns, Windows, mean_by_series
 from nf_timexer.data.table import Table
+from nf_timexer.data.windows import Columns, Windows, mean_by_series
 from nf_timexer.frames.columns import ranks
 from nf_timexer.frames.slicing import ids_of
 from nf_timexer.frames.statics import positions

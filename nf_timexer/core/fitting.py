@@ -14,11 +14,11 @@ from nf_timexer.core.conformal import Conformal
 from nf_timexer.core.forecasting import Forecasts, has_point_loss
 from nf_timexer.core.model_list import ModelList, training_labels
 from nf_timexer.core.state import State, kinds_of
-from nf_timexer.core.windows import Windows
 from nf_timexer.data.seen_rows import SeenRows
 from nf_timexer.data.table import Table
+from nf_timexer.data.windows import Windows, observed_before
 from nf_timexer.frames.frequency import advance
-from nf_timexer.frames.slicing import ids_of, times_of, up_to
+from nf_timexer.frames.slicing import ids_of, last_times, times_of, up_to
 
 
 @dataclass(frozen=True)
@@ -70,7 +70,7 @@ class Fitting:
     ) -> tuple[Conformal, ModelList, State]:
         count, step = intervals.n_windows, intervals.step_size
         windows = Windows.rolling(table, table.lengths, count, step, models.h)
-        windows.check_room(table, count, self.val_size, "prediction_intervals")
+        check_room(table, windows, count, self.val_size, "prediction_intervals")
         scored = [entry for entry in models if has_point_loss(entry)]
         if not scored:
             return Conformal.of(intervals, table, windows, {}), ModelList([]), state
@@ -116,3 +116,21 @@ class Fitting:
 def training_part(table: Table, windows: Windows) -> Table:
     """The rows before the first window. Cutting off the rest means that they cannot leak."""
     return up_to(table, np.minimum(windows.rows[:, 0], table.lengths))
+
+
+def check_room(
+    table: Table, windows: Windows, count: int, val_size: int | None, asker: str
+) -> None:
+    """Refuse windows that leave nothing to score or, unless `val_size` is None, to train on."""
+    trains = val_size is None or (
+        windows.rows.shape[1] == count
+        and observed_before(table, windows.rows[:, :1] - val_size).any()
+    )
+    if not (trains and windows.wanted.any()):
+        raise ValueError(
+            f"{asker} has {count:,} windows of h={windows.h} and val_size={val_size or 0}, which "
+            f"leaves no observed rows to {'score' if trains else 'train on'}. The longest "
+            f"series has {table.lengths.max():,} rows, and the last is at "
+            f"{last_times(table).max()}. Choose fewer windows, other cutoffs or a smaller "
+            "val_size."
+        )

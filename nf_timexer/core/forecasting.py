@@ -13,9 +13,8 @@ from nf_timexer.core.levels import Levels
 from nf_timexer.core.model_list import ModelList
 from nf_timexer.core.named_models import NamedModel
 from nf_timexer.core.state import State
-from nf_timexer.core.windows import Columns, Windows
 from nf_timexer.data.table import Table
-from nf_timexer.frames.slicing import observed_before
+from nf_timexer.data.windows import Columns, Windows, observed_before
 
 # A look-back is far too short with fewer observed points than this fraction of the usual number.
 LITTLE_HISTORY = 0.25

@@ -8,8 +8,8 @@ from collections.abc import Callable
 
 import numpy as np
 
-from nf_timexer.core.windows import Windows, mean_by_series
 from nf_timexer.data.table import Table
+from nf_timexer.data.windows import Windows, mean_by_series
 
 EARLIER_WINDOWS = 16
 

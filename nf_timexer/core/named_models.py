@@ -11,10 +11,10 @@ from neuralforecast.models import HINT
 from torch import nn
 
 from nf_timexer.core.longer_horizons import widened
-from nf_timexer.core.windows import Windows
 from nf_timexer.data.categories import Vocabulary
 from nf_timexer.data.seen_rows import SeenRows
 from nf_timexer.data.table import Table
+from nf_timexer.data.windows import Windows
 from nf_timexer.models.forecaster import Forecaster
 from nf_timexer.search.auto_model import AutoModel
 

@@ -18,7 +18,7 @@ from nf_timexer.core.levels import Levels
 from nf_timexer.core.model_list import ModelList
 from nf_timexer.core.request import ForecastRequest, horizon, missing_future
 from nf_timexer.core.storage import Storage
-from nf_timexer.core.windows import Windows
+from nf_timexer.data.windows import Windows
 from nf_timexer.frames import slicing
 from nf_timexer.frames.history import own
 from nf_timexer.frames.reading import FrameSchema, Keys
@@ -420,7 +420,7 @@ class NeuralForecast(Storage):
         )
         if use_fitted:
             columns = backtesting.of_fitted(models, state, table, windows, levels, data_kwargs)
-            return windows.beside_actuals(exact, columns, schema)
+            return backtesting.beside_actuals(exact, windows, columns, schema)
 
         models.check(val_size)
         fitting = Fitting(val_size, prediction_intervals, self._afresh)
@@ -434,7 +434,7 @@ class NeuralForecast(Storage):
             columns, state = backtesting.backtest(
                 fitting, models, state, table, windows, int(refit), levels, data_kwargs
             )
-            result = windows.beside_actuals(exact, columns, schema)
+            result = backtesting.beside_actuals(exact, windows, columns, schema)
             if not keeps_fit:
                 self._keep(models, state)
         return result
@@ -472,7 +472,7 @@ class NeuralForecast(Storage):
                 "forecast in sample. Fit on a longer history, or use a shorter h."
             )
         columns = Forecasts(state, table, windows).columns(models, levels)
-        return windows.beside_actuals(table, columns, state.schema)
+        return backtesting.beside_actuals(table, windows, columns, state.schema)
 
     def make_future_dataframe(
         self, df: Any = None, h: int | None = None, same_dates: bool = False

@@ -15,8 +15,8 @@ from nf_timexer.core import expected_levels, inputs
 from nf_timexer.core.forecasting import Forecasts
 from nf_timexer.core.model_list import ModelList
 from nf_timexer.core.state import State
-from nf_timexer.core.windows import Windows, mean_by_series
 from nf_timexer.data.table import Table
+from nf_timexer.data.windows import Windows, mean_by_series
 from nf_timexer.frames import merging, slicing
 from nf_timexer.frames.frequency import advance
 from nf_timexer.frames.history import Reader

@@ -5,8 +5,8 @@ from collections.abc import Iterable, Mapping
 
 import numpy as np
 
-from nf_timexer.core.windows import Windows
 from nf_timexer.data.table import Table
+from nf_timexer.data.windows import Windows
 
 Ranges = Mapping[str, tuple[float, float]]
 

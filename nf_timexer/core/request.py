@@ -16,8 +16,8 @@ from nf_timexer.core.newcomers import Newcomers, asked_for
 from nf_timexer.core.ranges import warn_of_far_plans
 from nf_timexer.core.simulation import sample_paths
 from nf_timexer.core.storage import Storage
-from nf_timexer.core.windows import Columns, Windows
 from nf_timexer.data.table import Table
+from nf_timexer.data.windows import Columns, Windows
 from nf_timexer.frames.columns import plain
 from nf_timexer.frames.history import absent_steps, future_rows, own
 from nf_timexer.frames.reading import FrameSchema

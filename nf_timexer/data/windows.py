@@ -2,11 +2,107 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
 from nf_timexer.data.panel import Panel
 from nf_timexer.data.table import Cutoffs, Table
+
+# Forecasts by column name. Each is `windows, h`, for the wanted windows by series and then time.
+Columns = dict[str, np.ndarray]
+
+
+@dataclass(frozen=True, eq=False)
+class Windows:
+    """Both arrays are `series, windows`, with each series' windows in order of time.
+
+    Attributes:
+        rows: The first row of each horizon, counted from its series' start.
+        wanted: Which of them are to be forecast. The others only complete a joint model's windows.
+        h: The length of each horizon.
+    """
+
+    rows: np.ndarray
+    wanted: np.ndarray
+    h: int
+
+    @classmethod
+    def from_end(cls, table: Table, distances: np.ndarray, h: int) -> "Windows":
+        """The windows whose horizons start these `distances` from each series' end."""
+        rows = table.lengths.astype(np.int64)[:, None] - distances
+        return cls(rows, np.ones(rows.shape, bool), h)
+
+    @classmethod
+    def at_end(cls, table: Table, h: int) -> "Windows":
+        """The last `h` rows of every series."""
+        return cls.from_end(table, np.array([h]), h)
+
+    @classmethod
+    def scored(cls, table: Table, rows: np.ndarray, h: int) -> "Windows":
+        """Those of `rows` that have something to forecast from, and something to compare with."""
+        before, through = np.hsplit(observed_before(table, np.hstack([rows, rows + h])), 2)
+        return cls(rows, (before > 0) & (through > before), h)
+
+    @classmethod
+    def rolling(cls, table: Table, ends: np.ndarray, count: int, step: int, h: int) -> "Windows":
+        """Up to `count` windows a series, `step` rows apart, of which the last stops at `ends`."""
+        count = max(min(count, (int(ends.max()) - h - 1) // step + 1), 1)
+        return cls.scored(table, ends[:, None] - h - step * np.arange(count)[::-1], h)
+
+    def part(self, windows: slice) -> "Windows":
+        return Windows(self.rows[:, windows], self.wanted[:, windows], self.h)
+
+    @cached_property
+    def series(self) -> np.ndarray:
+        """The series of each wanted window."""
+        return self.wanted.nonzero()[0]
+
+    def first_rows(self, table: Table) -> np.ndarray:
+        """Where each wanted horizon starts in the table."""
+        return table.indptr[self.series] + self.rows[self.wanted]
+
+    def horizons(self, table: Table) -> np.ndarray:
+        return self.first_rows(table)[:, None] + np.arange(self.h)
+
+    def never_negative(self, table: Table) -> np.ndarray:
+        """Whether each wanted window has no target below zero before it."""
+        return count_before(table, table.columns[table.target] < 0, self.rows)[self.wanted] == 0
+
+    def cutoffs(self, table: Table, joint: bool) -> Cutoffs:
+        if not joint:
+            return Cutoffs(self.series[:, None], self.first_rows(table)[:, None])
+        rows = (table.indptr[:-1, None] + self.rows[:, self.wanted.any(0)]).T
+        return Cutoffs(np.tile(np.arange(len(table)), (len(rows), 1)), rows)
+
+    def pick(self, forecasts: np.ndarray, joint: bool) -> np.ndarray:
+        """The wanted ones, from the `B N h Q` forecasts for `cutoffs`."""
+        if not joint:
+            return forecasts[:, 0]
+        return forecasts.swapaxes(0, 1)[self.wanted[:, self.wanted.any(0)]]
+
+
+def rolling(table: Table, distances: np.ndarray, joint: bool) -> Cutoffs:
+    """The cutoffs at these `distances` from each series' end, whatever their horizon."""
+    return Windows.from_end(table, distances, h=0).cutoffs(table, joint)
+
+
+def count_before(table: Table, flags: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    """How many rows are flagged in each series before its `rows` (`series, windows`)."""
+    starts, flagged = table.indptr[:-1, None], np.flatnonzero(flags)
+    stops = starts + rows.clip(0, table.lengths[:, None])
+    return flagged.searchsorted(stops) - flagged.searchsorted(starts)
+
+
+def observed_before(table: Table, rows: np.ndarray) -> np.ndarray:
+    gaps = count_before(table, np.isnan(table.columns[table.target]), rows)
+    return rows.clip(0, table.lengths[:, None]) - gaps
+
+
+def mean_by_series(values: np.ndarray) -> np.ndarray:
+    """Over the known values of `series, windows, h`. It is NaN for a series that has none."""
+    counts = np.isfinite(values).sum((1, 2))
+    return np.nansum(values, (1, 2)) / np.where(counts, counts, np.nan)
 
 
 @dataclass(frozen=True)
@@ -68,12 +164,3 @@ def shuffled(windows: np.ndarray, size: int, rng: np.random.Generator) -> Iterat
             queue = np.concatenate([queue, *(rng.permutation(windows) for _ in range(rounds))])
         yield queue[:size]
         queue = queue[size:]
-
-
-def rolling(table: Table, distances: np.ndarray, joint: bool) -> Cutoffs:
-    """The windows whose horizons start these `distances` from each series' end."""
-    rows = table.indptr[1:].astype(np.int64) - distances[:, None]
-    series = np.broadcast_to(np.arange(len(table)), rows.shape)
-    if joint:
-        return Cutoffs(series, rows)
-    return Cutoffs(series.T.reshape(-1, 1), rows.T.reshape(-1, 1))

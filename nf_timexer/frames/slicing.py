@@ -30,18 +30,6 @@ def latest(table: Table) -> pd.Index:
     return ends[[ends.argmax()]]
 
 
-def count_before(table: Table, flags: np.ndarray, rows: np.ndarray) -> np.ndarray:
-    """How many rows are flagged in each series before its `rows` (`series, windows`)."""
-    starts, flagged = table.indptr[:-1, None], np.flatnonzero(flags)
-    stops = starts + rows.clip(0, table.lengths[:, None])
-    return flagged.searchsorted(stops) - flagged.searchsorted(starts)
-
-
-def observed_before(table: Table, rows: np.ndarray) -> np.ndarray:
-    gaps = count_before(table, np.isnan(table.columns[table.target]), rows)
-    return rows.clip(0, table.lengths[:, None]) - gaps
-
-
 def selected(table: Table, series: np.ndarray) -> Table:
     """These series, in this order."""
     if np.array_equal(series, np.arange(len(table))):
