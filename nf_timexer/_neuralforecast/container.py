@@ -1,6 +1,6 @@
 """What a subclass of NeuralForecast's main class needs of its private side."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from copy import deepcopy
 from typing import Any
@@ -81,6 +81,19 @@ def duplicate(original: Any) -> Any:
         tensors = [value for value in attributes.values() if isinstance(value, torch.Tensor)]
         kept |= {id(value): value.detach() for value in tensors if value.grad_fn}
     return deepcopy(original, kept)
+
+
+@contextmanager
+def undone_on_failure(models: Sequence[Any]) -> Iterator[None]:
+    """Models train in place, as in NeuralForecast. If the block fails, they are put back."""
+    copies = list(map(duplicate, models))
+    try:
+        yield
+    except BaseException:
+        for model, copy in zip(models, copies, strict=True):
+            vars(model).clear()
+            vars(model).update(vars(copy))
+        raise
 
 
 @contextmanager

@@ -1,5 +1,6 @@
-"""Converts NeuralForecast's data sets to our tables, and its windows to our rows."""
+"""Converts NeuralForecast's data sets to our tables and back, and its windows to our rows."""
 
+import warnings
 from typing import Any
 
 import numpy as np
@@ -7,6 +8,7 @@ import pandas as pd
 import torch
 from einops import rearrange
 from neuralforecast.tsdataset import TimeSeriesDataset
+from neuralforecast.utils import sample_from_quantiles
 from torch import Tensor
 
 from nf_timexer.data.layout import Layout
@@ -52,12 +54,18 @@ def _static(dataset: TimeSeriesDataset) -> dict[str, np.ndarray]:
     return static
 
 
-def target_dataset(table: Table) -> TimeSeriesDataset:
-    """The target alone, with NaN in its gaps: all that NeuralForecast's path sampler reads."""
-    values = table.columns[table.target].astype(float)
+def draw_paths(
+    quantiles: Any, values: np.ndarray, table: Table, count: int, seed: int | None, method: str
+) -> np.ndarray:
+    """NeuralForecast's sample paths (`series paths h`) through the `values` of some quantiles."""
+    target = table.columns[table.target].astype(float)
     # Only its changes count, and float32 may not hold them beside its level.
-    values -= np.repeat(np.fmin.reduceat(values, table.indptr[:-1]), table.lengths)
-    return TimeSeriesDataset(values[:, None], pd.Index([table.target]), table.indptr, 0)
+    target -= np.repeat(np.fmin.reduceat(target, table.indptr[:-1]), table.lengths)
+    history = TimeSeriesDataset(target[:, None], pd.Index([table.target]), table.indptr, 0)
+    with warnings.catch_warnings():
+        # It makes torch warn of a slow copy, which a user can do nothing about.
+        warnings.filterwarnings("ignore", ".*searchsorted.*non-contiguous")
+        return sample_from_quantiles(quantiles, values, history, count, seed, method)
 
 
 def rows_from_host(windows_batch: dict[str, Any], layout: Layout) -> Rows:

@@ -24,9 +24,13 @@ def check_columns(
                     f"{argument} has {column!r}, which is not in {frame} ({frame} {found})."
                     f"{checks.suggestion(str(column), present)}"
                 )
-    if table.target in futr:
+    check_future_covariates(table.target, futr)
+
+
+def check_future_covariates(target: str, futr: Sequence[str]) -> None:
+    if target in futr:
         raise ValueError(
-            f"futr_exog_list has the target {table.target!r}, which would show the model the "
+            f"futr_exog_list has the target {target!r}, which would show the model the "
             "values that it must forecast. Remove it from the list."
         )
 
@@ -47,13 +51,16 @@ def check_table(table: Table, config: Config) -> None:
         check_joint_series(len(table), config.n_series)
 
 
+def check_val_size(val_size: int, h: int) -> None:
+    if 0 < val_size < h:
+        raise ValueError(
+            f"val_size={val_size} is too short for one forecast. It must be 0, or at least h={h}."
+        )
+
+
 def check_split(split: Split, config: Config) -> None:
     training = config.training
-    if 0 < split.val_size < config.h:
-        raise ValueError(
-            f"val_size={split.val_size} is too short for one forecast. It must be 0, or at least "
-            f"h={config.h}."
-        )
+    check_val_size(split.val_size, config.h)
     if training.stops_early and not split.val_size and training.val_monitor != "train_loss":
         raise ValueError(
             f"early_stop_patience_steps={training.early_stop_patience_steps} needs validation "

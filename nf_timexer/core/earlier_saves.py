@@ -8,6 +8,7 @@ import pandas as pd
 from neuralforecast.tsdataset import TimeSeriesDataset
 
 from nf_timexer._neuralforecast import directory
+from nf_timexer.checkpoint.category_numbers import vocabulary_key, with_labels
 from nf_timexer.core import ranges
 from nf_timexer.core.built_ins import BuiltIn
 from nf_timexer.core.conformal import Conformal
@@ -34,10 +35,12 @@ def restore_state(saved: Record, dataset: Any, models: ModelList) -> State:
             sizes = entry.cardinalities
             vocabularies |= {n: Vocabulary(sizes.get(n, len(v)), v) for n, v in labels.items()}
         else:
-            entry.model.name_categories(labels)
+            entry.model.predictor.plan = with_labels(entry.model.plan, labels)
             read = {name for argument in COVARIATE_LISTS for name in entry.listed(argument)}
             for name in (read & labels.keys()) - set(entry.listed("cat_exog_list")):
-                vocabularies[f"{entry.name}/{name}"] = Vocabulary(len(labels[name]), labels[name])
+                vocabularies[vocabulary_key(entry.name, name)] = Vocabulary(
+                    len(labels[name]), labels[name]
+                )
     listed = {name for argument in COVARIATE_LISTS for name in models.listed(argument)}
     types = saved["local_scaler_type"], saved["local_static_scaler_type"]
     state = State(

@@ -92,11 +92,12 @@ class Fitting:
             return seen_rows.has_seen(ids_of(table)[series], times)
 
         records = [state.seen_rows, *(entry.seen_rows for entry in models)]
+        # There is no record after a fit of built-in models alone on files or Spark, for example.
         if unknown := state.fitted and not any(each.last_times for each in records):
             warnings.warn(
-                "This object was saved by an earlier release without its data, so its weights may "
-                "have seen the test rows, and the models are trained from the start. To continue "
-                "from the saved weights, put the result of from_pretrained(nf.models[0]) in a new "
+                "Nothing records which rows this object was trained on, so its weights may have "
+                "seen the test rows, and the models are trained from the start. To continue from "
+                "the present weights, put the result of from_pretrained(nf.models[0]) in a new "
                 "object.",
                 stacklevel=2,
             )

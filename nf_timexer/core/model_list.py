@@ -8,6 +8,7 @@ from itertools import compress
 import numpy as np
 from neuralforecast.models import HINT
 
+from nf_timexer.config.requirements import check_val_size
 from nf_timexer.core.built_ins import BuiltIn
 from nf_timexer.core.named_models import Model, NamedModel, Reconciled, Vocabularies, is_ours
 from nf_timexer.data.categories import Vocabulary
@@ -47,11 +48,7 @@ class ModelList:
         return tuple(dict.fromkeys(name for entry in self for name in entry.listed(argument)))
 
     def check(self, val_size: int | None = None, h: int | None = None) -> None:
-        if val_size and val_size < self.h:
-            raise ValueError(
-                f"val_size={val_size} is too short for one forecast. It must be 0, or at least "
-                f"h={self.h}."
-            )
+        check_val_size(val_size or 0, self.h)
         for entry in self:
             entry.check(val_size, h)
 

@@ -3,13 +3,13 @@
 import threading
 from collections.abc import Mapping, Sequence
 from contextlib import nullcontext
-from dataclasses import replace
 from typing import Any, TypeAlias
 
 import numpy as np
 from neuralforecast.models import HINT
 from torch import nn
 
+from nf_timexer.checkpoint.category_numbers import as_trained
 from nf_timexer.core.longer_horizons import widened
 from nf_timexer.data.categories import Vocabulary
 from nf_timexer.data.seen_rows import SeenRows
@@ -85,18 +85,7 @@ class NamedModel:
         """Refuse, before any model trains, what this one could not do."""
 
     def fit(self, table: Table, val_size: int, vocabularies: Vocabularies) -> None:
-        inner(self.model).fit(self._as_trained(table, vocabularies), val_size=val_size)
-
-    def _as_trained(self, table: Table, vocabularies: Vocabularies) -> Table:
-        """Up to release 0.5, a model read the numbers of categories that only another declared."""
-        for name, labels in table.categories.items():
-            if vocabulary := vocabularies.get(f"{self.name}/{name}"):
-                part = "static" if name in table.static else "columns"
-                values = getattr(table, part)
-                numbered = {part: {**values, name: vocabulary.encode(name, values[name], labels)}}
-                others = {n: x for n, x in table.categories.items() if n != name}
-                table = replace(table, **numbered, categories=others)  # type: ignore[arg-type]
-        return table
+        inner(self.model).fit(as_trained(table, self.name, vocabularies), val_size=val_size)
 
     def forecast(
         self,
@@ -107,7 +96,7 @@ class NamedModel:
         options: Mapping[str, Any],
     ) -> np.ndarray:
         """`windows, h, columns`: the loss's own, or the point, `quantiles` and any parameters."""
-        table = self._as_trained(table, vocabularies)
+        table = as_trained(table, self.name, vocabularies)
         if config := options.get("explainer_config"):
             if windows.h > self.model.h:
                 raise ValueError(

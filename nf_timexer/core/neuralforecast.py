@@ -9,7 +9,7 @@ from typing import Any
 
 from neuralforecast.utils import PredictionIntervals
 
-from nf_timexer._neuralforecast.container import duplicate
+from nf_timexer._neuralforecast.container import duplicate, undone_on_failure
 from nf_timexer.config import checks
 from nf_timexer.core import backtesting, distributed, inputs, saving
 from nf_timexer.core.fitting import Fitting
@@ -116,7 +116,7 @@ class NeuralForecast(Storage):
             distributed.refuse_options(
                 state, val_df=val_df, prediction_intervals=prediction_intervals
             )
-            with self._undone_on_failure():
+            with undone_on_failure(self.models):
                 state = distributed.fit(
                     models, state, reader, (df, static_df), val_size, distributed_config
                 )
@@ -130,7 +130,7 @@ class NeuralForecast(Storage):
             val_size = max(int((history.lengths - table.lengths).max()), models.h)
             table = slicing.between(history, 0, table.lengths + val_size)
         spare = reader.spare_static(table, static_df) or state.spare_static
-        with self._undone_on_failure():
+        with undone_on_failure(self.models):
             state = Fitting(val_size, prediction_intervals, self._afresh).fit(models, state, table)
             return self._keep(models, replace(state, history=history, spare_static=spare))
 
@@ -430,7 +430,7 @@ class NeuralForecast(Storage):
         elif keeps_fit:
             models = ModelList(list(map(duplicate, self.models)))
         models, state = fitting.unaware(models, replace(state, schema=schema), table, windows)
-        with nullcontext() if keeps_fit else self._undone_on_failure():
+        with nullcontext() if keeps_fit else undone_on_failure(self.models):
             columns, state = backtesting.backtest(
                 fitting, models, state, table, windows, int(refit), levels, data_kwargs
             )

@@ -6,8 +6,7 @@ import numpy as np
 from neuralforecast.utils import DEFAULT_QUANTILE_GRID
 
 from nf_timexer._neuralforecast.container import FIXED_QUANTILES
-from nf_timexer._neuralforecast.datasets import target_dataset
-from nf_timexer._neuralforecast.sampling import draw_paths
+from nf_timexer._neuralforecast.datasets import draw_paths
 from nf_timexer.core.forecasting import Forecasts, has_point_loss
 from nf_timexer.core.named_models import NamedModel
 
@@ -21,7 +20,6 @@ def sample_paths(
     method: str,
 ) -> np.ndarray:
     """`paths, series, h`."""
-    table = forecasts.table
     if entry.gives_quantiles or (forecasts.state.conformal and has_point_loss(entry)):
         grid = np.array(quantiles or DEFAULT_QUANTILE_GRID)
         values = forecasts.with_quantiles(entry, grid.tolist())[..., 1 : len(grid) + 1]
@@ -32,7 +30,5 @@ def sample_paths(
             f"{entry.name} has the point loss {type(entry.loss).__name__}. To simulate, pass "
             "prediction_intervals to fit, or train with MQLoss."
         )
-    history = target_dataset(table)
-    return draw_paths(grid, np.ascontiguousarray(values), history, count, seed, method).swapaxes(
-        0, 1
-    )
+    paths = draw_paths(grid, np.ascontiguousarray(values), forecasts.table, count, seed, method)
+    return paths.swapaxes(0, 1)

@@ -1,7 +1,6 @@
 """An object's models and the data that it holds, and the attributes that show them."""
 
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from copy import deepcopy
 from dataclasses import replace
 from typing import Any
@@ -10,7 +9,7 @@ import pandas as pd
 from neuralforecast.tsdataset import TimeSeriesDataset
 from neuralforecast.utils import PredictionIntervals
 
-from nf_timexer._neuralforecast.container import Container, duplicate
+from nf_timexer._neuralforecast.container import Container
 from nf_timexer.core import inputs, saving
 from nf_timexer.core.built_ins import as_dataset
 from nf_timexer.core.model_list import ModelList
@@ -43,16 +42,6 @@ class Storage(Container):
     def _keep(self, models: ModelList, state: State) -> None:
         self.models, self.state = models.unwrapped, state
         self._mark(state.fitted, state.vocabularies)
-
-    @contextmanager
-    def _undone_on_failure(self) -> Iterator[None]:
-        """Models train in place, as in NeuralForecast. Copies take over if the call fails."""
-        copies = list(map(duplicate, self.models))
-        try:
-            yield
-        except BaseException:
-            self.models = copies
-            raise
 
     def _afresh(self) -> ModelList:
         """The models as they were constructed. Loaded ones start from their seed."""

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from nf_timexer.config.requirements import check_future_covariates
 from nf_timexer.data.table import MASK, MISSING_SUFFIX, WEIGHT, Table
 from nf_timexer.frames import merging, slicing
 from nf_timexer.frames.columns import as_label, narrowed, plain
@@ -33,11 +34,7 @@ class Reader:
     order: pd.Index | None = None  # the ids as such a model knows them
 
     def __post_init__(self) -> None:
-        if self.keys.target in self.future:
-            raise ValueError(
-                f"futr_exog_list has the target {self.keys.target!r}, which would show the model "
-                "the values that it must forecast. Remove it from the list."
-            )
+        check_future_covariates(self.keys.target, self.future)
         for name in set(self.keys[:2]) & set(self.temporal):
             raise ValueError(
                 f"{name!r} is the id or time column, so it cannot be a covariate too. Copy it to "

@@ -4,7 +4,7 @@ from typing import Any
 
 from nf_timexer.config import checks
 from nf_timexer.core.model_list import ModelList
-from nf_timexer.core.named_models import NamedModel, inner, is_ours
+from nf_timexer.core.named_models import NamedModel, is_ours
 from nf_timexer.models.forecaster import Forecaster
 
 
@@ -20,5 +20,4 @@ def chosen_model(nf: Any, name: str | None) -> tuple[NamedModel, Forecaster]:
         raise ValueError("nf is not fitted. Call nf.fit first.")
     name = next(iter(ours)) if name is None and len(ours) == 1 else name
     checks.one_of(ours, model=name)
-    model = inner(ours[str(name)].model)
-    return ours[str(name)], getattr(model, "model", model)
+    return ours[str(name)], ours[str(name)].trained

@@ -1,23 +1,35 @@
-"""The base of all three models: their shared arguments, declared once."""
+"""The base of all three models: their shared arguments, and the ways to save and load one."""
 
 from collections.abc import Mapping, Sequence
 from copy import deepcopy
 from os import PathLike
 from typing import Any, Self, cast
 
+import fsspec
 import torch
 from neuralforecast.losses.pytorch import MAE
-from torch import nn
+from torch import Tensor, nn
 
-from nf_timexer._neuralforecast.serialization import register
-from nf_timexer.checkpoint import transfer
+from nf_timexer._neuralforecast.directory import check_trusted
+from nf_timexer._neuralforecast.serialization import (
+    ModelFile,
+    attached,
+    decode_model,
+    register,
+    with_attached,
+)
+from nf_timexer.checkpoint import migrations, transfer
+from nf_timexer.checkpoint.record import Record
 from nf_timexer.config import checks, trainer_arguments
 from nf_timexer.config.settings import Architecture, Config, Covariates, Training, check_losses
+from nf_timexer.inference.predictor import Predictor
 from nf_timexer.models import docstrings
-from nf_timexer.models.averaging import Averaging
+from nf_timexer.models.estimator import Estimator
+
+OVERRIDES = ("loss", "valid_loss", "optimizer", "lr_scheduler")
 
 
-class Forecaster(Averaging):
+class Forecaster(Estimator):
     """A subclass turns its own arguments into an `Architecture`, and passes the rest on."""
 
     ALWAYS_JOINT = False
@@ -178,4 +190,77 @@ class Forecaster(Averaging):
         model = cast(Any, cls)(**settings | overrides)
         model.predictor = transfer.warm_start(source.predictor, model.predictor, freeze_encoder)
         model.seen_rows = source.seen_rows
+        return model
+
+    def get_extra_state(self) -> Tensor:
+        """The plan travels in the `state_dict`, so that loading one builds the network for it."""
+        losses = self.train_trajectories, self.valid_trajectories
+        return Record(self.predictor.plan, self.seen_rows, *losses).to_tensor()
+
+    def set_extra_state(self, state: Tensor) -> None:
+        """torch calls this before it loads the weights of the parts."""
+        record = Record.from_tensor(state)
+        if not self.predictor.fits(record.plan):
+            self.predictor = Predictor(self.config, record.plan)
+        self.predictor.plan, self.seen_rows = record.plan, record.seen_rows
+        self.train_trajectories[:] = record.train_trajectories
+        self.valid_trajectories[:] = record.valid_trajectories
+
+    def serialize(self) -> bytes:
+        files = [(weight, model.serialize()) for weight, model in self.companions]
+        return with_attached(super().serialize(), files)
+
+    def save(self, path: str | PathLike[str]) -> None:
+        """Write the model to one file, which `load` and `from_pretrained` read.
+
+        Args:
+            path: A local path, or any URL that fsspec can write to.
+        """
+        data = self.serialize()  # first, so that a failure leaves an older file whole
+        with fsspec.open(path, "wb") as file:
+            file.write(data)
+
+    @classmethod
+    def load(
+        cls,
+        path: str | PathLike[str],
+        allow_pickle: bool = False,
+        trust_remote: bool = False,
+        map_location: Any = None,
+        **overrides: Any,
+    ) -> Self:
+        """Read a model that `save` wrote, in this release or an earlier one.
+
+        Args:
+            path: A local path, or any URL that fsspec can read.
+            allow_pickle: Has no effect, because these files never hold a pickle.
+            trust_remote: Whether `path` may be a remote URL.
+            map_location: Has no effect. A model is held on the CPU between calls.
+            **overrides: A `loss`, `valid_loss`, `optimizer` or `lr_scheduler` to use in place of
+                the saved one. Pass it if it is a class of your own, which a file cannot hold.
+        """
+        check_trusted(path, trust_remote)
+        for name in overrides.keys() - OVERRIDES:
+            raise TypeError(f"load cannot replace {name!r}, only {OVERRIDES}. Use from_pretrained.")
+        with fsspec.open(path, "rb") as file:
+            data = file.read()
+        return cls.from_file(decode_model(data, path, cls, list(overrides)), overrides)
+
+    @classmethod
+    def from_file(cls, file: ModelFile, overrides: Mapping[str, Any]) -> Self:
+        model = file.model_class(
+            **migrations.migrated_arguments(file.version, file.arguments) | dict(overrides)
+        )
+        tensors = migrations.migrated_tensors(file.tensors, model.predictor)
+        try:
+            missing = model.load_state_dict(tensors, strict=False).missing_keys
+        except RuntimeError as error:
+            raise ValueError(f"The weights in {file.path} do not fit the model. {error}") from None
+        if missing:
+            raise ValueError(f"{file.path} lacks the weights {missing}.")
+        model.losses_are_loaded = True
+        model.companions = [
+            (weight, cls.from_file(other, overrides))
+            for weight, other in attached(file, list(overrides))
+        ]
         return model

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+import pytorch_lightning as pl
 from neuralforecast import NeuralForecast
 
 from nf_timexer import contributions
@@ -54,7 +55,22 @@ def test_a_backtest_starts_every_member_afresh():
 def test_a_failed_fit_changes_no_member():
     nf = averaged(MODES[0])
     model, before = nf.models[0], nf.predict(futr_df=FUTURE)
-    model.early_stop_patience_steps = 1  # so that the last to train is refused
+    model.early_stop_patience_steps = 1
     with pytest.raises(ValueError, match="needs validation"):
         model.fit(nf.state.history)
     assert nf.predict(futr_df=FUTURE).equals(before)
+
+
+def test_a_fit_that_stops_in_its_last_member_undoes_the_others():
+    nf = averaged(MODES[0])
+    model, before = nf.models[0], nf.predict(futr_df=FUTURE)
+
+    def stop(trainer, module):
+        if module is model:
+            raise RuntimeError("stopped")
+
+    model.trainer_kwargs["callbacks"] = [pl.callbacks.LambdaCallback(on_train_end=stop)]
+    with pytest.raises(RuntimeError, match="stopped"):
+        model.fit(nf.state.history)
+    assert nf.predict(futr_df=FUTURE).equals(before)
+    assert [len(each.train_trajectories) for _, each in model.members] == [4] * 3
