@@ -5,7 +5,7 @@ from collections.abc import Collection
 import numpy as np
 
 from nf_timexer.data.table import MASK, MISSING_SUFFIX, WEIGHT, Table
-from nf_timexer.frames.rows import FrameRows, flag_of
+from nf_timexer.frames.rows import flag_of
 
 
 def carried_forward(values: np.ndarray, indptr: np.ndarray, first: float = 0) -> np.ndarray:
@@ -19,21 +19,20 @@ def carried_forward(values: np.ndarray, indptr: np.ndarray, first: float = 0) ->
 
 
 def filled_and_marked(
-    table: Table, rows: FrameRows, is_history: np.ndarray, ahead: Collection[str]
+    table: Table, is_history: np.ndarray, ahead: Collection[str]
 ) -> dict[str, np.ndarray]:
     """Every column without gaps, then those that say where the gaps were.
 
     The result may be prepared again, with more rows: what was marked stays marked.
 
     Args:
-        table: It holds the marks that the frame came with, as columns.
-        rows: The table's rows, for messages.
+        table: Its gaps are NaN, and it holds the frame's own `x_missing` columns too.
         is_history: Which rows are not those of `futr_df`.
         ahead: The covariates that `futr_df` has.
     """
     given = table.columns
     flags = {name: flag_of(name, given, table.categories) for name in given.keys() - {table.target}}
-    marks = {MASK, WEIGHT, *(f"{n}{MISSING_SUFFIX}" for n, x in flags.items() if x is not None)}
+    marks = {WEIGHT, *(f"{n}{MISSING_SUFFIX}" for n, x in flags.items() if x is not None)}
     filled = {}
     for name in (name for name in given if name not in marks):
         if np.isnan(given[name]).all():
@@ -41,17 +40,15 @@ def filled_and_marked(
         filled[name] = carried_forward(given[name], table.indptr, name in table.categories)
     covariates = [name for name in filled if name != table.target]
 
-    hidden = is_history & ~(given[MASK] > 0) if MASK in given else np.False_
-    masked = hidden | (is_history & np.isnan(given[table.target]))
+    masked = is_history & np.isnan(given[table.target])
     filled[MASK] = (~masked).astype(np.int8)
     if WEIGHT in given:
         filled[WEIGHT] = np.nan_to_num(given[WEIGHT])
-        if len(blank := np.flatnonzero(np.isnan(given[WEIGHT]) & is_history & ~masked)):
-            raise ValueError(f"{WEIGHT} is missing for {rows.describe(blank)}. Fill it in.")
     for name in covariates:
         flag, mark = flags[name], f"{name}{MISSING_SUFFIX}"
         missing = np.isnan(given[name]) & (is_history | (name in ahead))
-        missing |= hidden if flag is None else flag > 0
+        if name not in table.independent:
+            missing |= masked
         if flag is None and (missing == masked).all():
             continue
         if mark in given and (flag is None or (missing & (flag == 0)).any()):

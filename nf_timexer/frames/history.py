@@ -66,12 +66,14 @@ class Reader:
 
         A static value that neither frame has is looked up in the `earlier` frames.
         """
-        rows = FrameRows.read(
-            self._cells(df, "df", observed=True), self.keys, self.step, self.kinds
-        )
-        rows = rows.with_gaps_as_nan(self.keys.target, self.temporal)
-        table = slicing.without_empty_starts(on_grid(rows, self.keys.target, self.step, self.freq))
+        table = slicing.without_empty_starts(self.repaired(self._cells(df, "df", observed=True)))
         return self.aligned(self.with_static(table, static_df, df, *earlier))
+
+    def repaired(self, cells: Cells) -> Table:
+        """The rows on their grid, with NaN wherever one is absent or is marked as missing."""
+        rows = FrameRows.read(cells, self.keys, self.step, self.kinds)
+        rows = rows.with_gaps_as_nan(self.keys.target, self.temporal)
+        return on_grid(rows, self.keys.target, self.step, self.freq)
 
     def aligned(self, table: Table) -> Table:
         """For joint models: the series end together, and each known one is in its place."""
@@ -128,13 +130,7 @@ class Reader:
 
     def with_validation(self, table: Table, val_df: Any) -> Table:
         """The table, followed by the rows of `val_df`."""
-        rows, unknown = merging.of_known_series(table, self.observations(table, val_df, "val_df"))
-        if len(unknown):
-            raise ValueError(
-                f"val_df has ids that df lacks: {unknown[:10].tolist()}. Drop their rows, or add "
-                "their history to df."
-            )
-        steps = merging.steps_ahead(table, rows, self.freq)
+        rows, steps = self.placed(table, self.observations(table, val_df, "val_df"), "val_df")
         if len(early := np.flatnonzero(steps < 1)):
             raise ValueError(
                 f"val_df must come after the training rows, but it has {rows.describe(early)}. "
@@ -156,9 +152,19 @@ class Reader:
         rows = merging.read_further(table, cells, self.keys, "futr_df", self.kinds.argument)
         return rows.with_gaps_as_nan(self.keys.target, self.future)
 
-    def placed(self, table: Table, rows: FrameRows) -> tuple[FrameRows, np.ndarray]:
-        """Those rows that belong to the table's series, and how far each lies after its end."""
-        rows, _ = merging.of_known_series(table, rows)
+    def placed(
+        self, table: Table, rows: FrameRows, strict_for: str | None = None
+    ) -> tuple[FrameRows, np.ndarray]:
+        """Those rows that belong to the table's series, and how far each lies after its end.
+
+        `strict_for` names a frame that may have no other rows.
+        """
+        rows, unknown = merging.of_known_series(table, rows)
+        if strict_for and len(unknown):
+            raise ValueError(
+                f"{strict_for} has ids that df lacks: {unknown[:10].tolist()}. Drop their rows, or "
+                "add their history to df."
+            )
         return rows, merging.steps_ahead(table, rows, self.freq)
 
     def with_horizon(self, table: Table, plan: FrameRows | None, h: int) -> Table:

@@ -8,11 +8,11 @@ import numpy as np
 import pandas as pd
 
 from nf_timexer.config import checks
-from nf_timexer.data.table import MISSING_SUFFIX, Table
+from nf_timexer.data.table import MASK, MISSING_SUFFIX, WEIGHT, Table
 from nf_timexer.frames import columns, merging, slicing, statics
 from nf_timexer.frames.filling import filled_and_marked
 from nf_timexer.frames.frequency import read_step
-from nf_timexer.frames.grid import on_grid
+from nf_timexer.frames.history import Reader
 from nf_timexer.frames.reading import Cells, FrameSchema, Keys, read_cells
 from nf_timexer.frames.releases import as_published
 from nf_timexer.frames.rows import FrameRows, Kinds
@@ -74,23 +74,22 @@ def prepare_frame(
         ValueError: Something cannot be repaired without guessing, such as a duplicate time. The
             message names the column and the rows.
     """
-    keys, categorical = (
-        Keys(id_col, time_col, target_col),
-        checks.column_list("categorical", categorical),
-    )
-    schema = FrameSchema.of(df, keys)
+    keys = Keys(id_col, time_col, target_col)
+    schema, categorical = FrameSchema.of(df, keys), checks.column_list("categorical", categorical)
     step = read_step(freq, schema.polars)
     cells = read_cells(df, "df", keys[:2], {target_col: ""}, None)
-    rows = FrameRows.read(_with_plain_ids(cells, id_col), keys, step, _kinds(cells, categorical))
-    rows.check_finite()
-    table = on_grid(rows, target_col, step, freq)
+    covariates = tuple(name for name in cells if name not in (*keys, MASK, WEIGHT))
+    reader = Reader(keys, freq, step, historic=covariates, kinds=_kinds(cells, categorical))
+    table = reader.repaired(_with_plain_ids(cells, id_col))
+    # The result keeps the frame's order of columns.
+    table = replace(table, columns={n: table.columns[n] for n in cells if n in table.columns})
     if joint:
         _check_ends(table)
     static = [] if static_df is None else _check_static(static_df, table, id_col, categorical)
 
     lengths, ahead = table.lengths, list[str]()
     if futr_df is not None:
-        table, ahead = _with_future(table, futr_df, keys, freq)
+        table, ahead = _with_future(reader, table, futr_df)
     series = np.repeat(np.arange(len(table)), table.lengths)
     grid = FrameRows(slicing.ids_of(table), series, slicing.times_of(table))
     places = {id_col: grid.ids[series], time_col: grid.times}
@@ -98,15 +97,20 @@ def prepare_frame(
         published = as_published(table, pd.DataFrame(places), releases, dict(delays or {}))
         values, labels = _kinds(published, categorical).read(published, grid.describe)
         replace(grid, columns=values).check_finite()
+        # A mask hides released values as it does the frame's own. An absent row does not.
+        released = set() if MASK in cells else values.keys() - table.columns.keys()
         table = replace(
-            table, columns={**table.columns, **values}, categories={**table.categories, **labels}
+            table,
+            columns={**table.columns, **values},
+            categories={**table.categories, **labels},
+            independent=table.independent | released,
         )
     for name in set(categorical) - {*table.columns, *static}:
         hint = checks.suggestion(name, table.columns)
         raise ValueError(f"categorical has {name!r}, but no frame has such a column.{hint}")
 
     is_history = columns.ranks(table.lengths) < lengths[series]
-    filled = filled_and_marked(table, grid, is_history, ahead)
+    filled = filled_and_marked(table, is_history, ahead)
     result = places | {name: statics.labelled(table, name, x) for name, x in filled.items()}
     history = schema.frame({name: x[is_history] for name, x in result.items()})
     if futr_df is None:
@@ -127,25 +131,19 @@ def _with_plain_ids(cells: Cells, id_col: str) -> Cells:
     return cells | {id_col: ids.astype(ids.cat.categories.dtype)} if is_category else cells
 
 
-def _with_future(table: Table, futr_df: Any, keys: Keys, freq: Any) -> tuple[Table, list[str]]:
+def _with_future(reader: Reader, table: Table, futr_df: Any) -> tuple[Table, list[str]]:
     """The table with the rows of `futr_df` that come after it, and the covariates of those."""
-    cells = read_cells(futr_df, "futr_df", keys[:2], {}, None, table.ids)
-    cells.pop(keys.target, None)
-    if extra := [name for name in cells if name not in (*keys, *table.columns)]:
+    header = read_cells(futr_df, "futr_df", reader.keys[:2], {}, None, table.ids)
+    ahead = [name for name in header if name not in (*reader.keys, MASK, WEIGHT)]
+    if extra := [name for name in ahead if name not in table.columns]:
         raise ValueError(
             f"futr_df has the columns {extra}, which df lacks. A covariate needs a history too, "
             "so add them to df or drop them from futr_df."
         )
-    rows = merging.read_further(table, cells, keys, "futr_df", "categorical")
-    rows.check_finite()
-    rows, unknown = merging.of_known_series(table, rows)
-    if len(unknown):
-        raise ValueError(
-            f"futr_df has ids that df lacks: {unknown[:10].tolist()}. Drop their rows, or add "
-            "their history to df."
-        )
-    steps = merging.steps_ahead(table, rows, freq)
-    return merging.continued(table, rows.where(steps > 0), steps[steps > 0]), list(rows.columns)
+    plan = replace(reader, future=tuple(ahead)).plan(table, futr_df)
+    assert plan is not None
+    rows, steps = reader.placed(table, plan, "futr_df")
+    return merging.continued(table, rows.where(steps > 0), steps[steps > 0]), ahead
 
 
 def _check_ends(table: Table) -> None:

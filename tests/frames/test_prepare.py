@@ -219,3 +219,11 @@ def test_the_hosts_models_run_on_the_result(tmp_path):
     )
     nf.fit(df)
     assert np.isfinite(values(nf.predict())).all()
+
+
+def test_what_the_frame_marks_as_missing_is_filled_like_any_gap():
+    df = changed(daily().assign(available_mask=1, x_missing=0), 3, available_mask=0, y=np.inf)
+    result = prepare_frame(changed(df, 7, x_missing=1, x=-999.0), "D")
+    assert result.loc[3, "y"] == df.loc[2, "y"] and result.loc[7, "x"] == df.loc[6, "x"]
+    assert result.index[result["available_mask"] == 0].tolist() == [3]
+    assert result.index[result["x_missing"] == 1].tolist() == [7]
