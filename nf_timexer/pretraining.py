@@ -16,6 +16,7 @@ from nf_timexer.models.patchtstx import PatchTSTx
 from nf_timexer.training.masked_patches import MaskedPatches
 
 OBJECTIVES = ("both", "masked", "forecast")
+MASK_RATIO = 0.4
 
 
 def pretrain(
@@ -23,8 +24,8 @@ def pretrain(
     df: Any,
     freq: Any,
     *,
-    objective: str = "both",
-    mask_ratio: float = 0.4,
+    objective: str | None = None,
+    mask_ratio: float | None = None,
     max_steps: int | None = None,
     val_size: int | None = None,
     static_df: Any = None,
@@ -34,8 +35,8 @@ def pretrain(
 ) -> PatchTSTx:
     """Train a model on related series, so that a fit on a short series has more to build on.
 
-    The encoder first learns to rebuild hidden patches, and then the whole network learns to
-    forecast. Fit the model next, or pass it to `from_pretrained`.
+    The network learns to forecast those series. On request, its encoder first learns to rebuild
+    hidden patches. Fit the model next, or pass it to `from_pretrained`.
 
     Args:
         model: The model to train. It is changed in place, and its learning rate, batch size and
@@ -43,13 +44,14 @@ def pretrain(
         df: A pandas or polars frame, or a list of parquet directories. If a frame has none of the
             model's covariates, the network learns from the target alone.
         freq: The frequency, as you give it to `NeuralForecast`.
-        objective: "masked" to rebuild patches only, which leaves the forecasting head as it was,
-            "forecast" to learn to forecast only, or "both".
-        mask_ratio: The fraction of a window's patches to hide.
+        objective: "forecast" to learn to forecast, "masked" to rebuild hidden patches, which leaves
+            the forecasting head as it was, or "both". By default it is "forecast", or "both" if
+            you pass `mask_ratio`.
+        mask_ratio: The fraction of a window's patches to hide. By default it is 0.4.
         max_steps: The training steps for each objective. By default they are the model's own.
-        val_size: The number of rows to hold out at the end of each series. By default, rebuilding
-            is validated on a tenth of a typical series plus the horizon, unless that is over half
-            of it or the data is on disk, and forecasting trains on all rows.
+        val_size: The number of rows to hold out at the end of each series. By default, forecasting
+            trains on all rows. Rebuilding is validated on a tenth of a typical series plus the
+            horizon, unless that is over half of it or the data is on disk.
         static_df: The static covariates.
         id_col: The column that names the series.
         time_col: The column of times.
@@ -64,6 +66,9 @@ def pretrain(
             f"pretrain takes a PatchTSTx, got {type(model).__name__}. Fit any other model on the "
             "related series, and pass it to from_pretrained."
         )
+    if objective is None:
+        objective = "forecast" if mask_ratio is None else "both"
+    mask_ratio = MASK_RATIO if mask_ratio is None else mask_ratio
     checks.one_of(OBJECTIVES, objective=objective)
     checks.positive(mask_ratio=mask_ratio)
     checks.fraction(mask_ratio=mask_ratio)

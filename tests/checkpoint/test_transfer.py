@@ -45,7 +45,11 @@ def test_held_out_reconstruction_beats_the_mean(mode, stride):
     df = df[df["ds"] >= np.repeat([0, 100, 395], 400)]
     model = mode.small(input_size=32, patch_len=4, stride=stride)
     with_the_mean = pretrain(
-        mode.small(input_size=32, patch_len=4, learning_rate=1e-12), df, 1, max_steps=1
+        mode.small(input_size=32, patch_len=4, learning_rate=1e-12),
+        df,
+        1,
+        objective="masked",
+        max_steps=1,
     )
     assert pretrain(model, df, 1, objective="masked") is model
     assert model.valid_trajectories[-1][1] < 0.3 * with_the_mean.valid_trajectories[-1][1]
@@ -72,6 +76,23 @@ def test_nothing_of_a_hidden_patch_reaches_the_encoder(stride, flat, monkeypatch
     assert first.equal(second) and not first_answer.equal(second_answer)
 
 
+@pytest.mark.parametrize(
+    ("arguments", "meaning"),
+    [
+        ({}, {"objective": "forecast"}),
+        ({"mask_ratio": 0.6}, {"objective": "both", "mask_ratio": 0.6}),
+        ({"objective": "masked"}, {"objective": "masked", "mask_ratio": 0.4}),
+    ],
+)
+def test_patches_are_hidden_only_on_request(arguments, meaning):
+    def pretrained(**given):
+        return weights(pretrain(PATCHED[0].tiny(patch_len=4), waves(), 1, **given))
+
+    result = pretrained(**arguments)
+    assert same_weights(result, pretrained(**meaning))
+    assert not same_weights(result, pretrained(objective="both"))
+
+
 def test_a_default_model_pretrains_on_data_without_its_covariates():
     model = PatchTSTx(H, 28, patch_len=4, loss=MAE(), enable_progress_bar=False, **COVARIATES)
     before = weights(model)
@@ -94,7 +115,11 @@ def test_a_default_model_pretrains_on_data_without_its_covariates():
         (TimeXer(H), {}, "takes a PatchTSTx"),
         (PatchTSTx(H), {"mask_ratio": 1}, "mask_ratio"),
         (PatchTSTx(H), {"objective": "mask"}, "objective"),
-        (PatchTSTx(H, 8, patch_len=8), {}, "input_size=8 must be above patch_len=8"),
+        (
+            PatchTSTx(H, 8, patch_len=8),
+            {"objective": "both"},
+            "input_size=8 must be above patch_len=8",
+        ),
     ],
 )
 def test_what_cannot_be_pretrained_is_named(model, arguments, message):

@@ -93,7 +93,7 @@ def test_calibration_and_the_ensemble(monkeypatch):
 def test_pretraining_and_a_frozen_encoder_with_dropout():
     model = MODES[2].tiny(attn_dropout=0.1, max_steps=2, **trainer_arguments())
     with stand_in():
-        pretrain(model, waves(), 1)
+        pretrain(model, waves(), 1, objective="both")
         probe = type(model).from_pretrained(model, freeze_encoder=True, **trainer_arguments())
         trained = fit(probe, waves()).models[0]
     assert not trained.network.head.weight.equal(model.network.head.weight)
