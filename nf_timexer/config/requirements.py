@@ -74,3 +74,11 @@ def checked_summary(table: Table, config: Config, split: Split) -> Summary:
     if config.loss.is_distribution_output:
         family_of(config.loss).check_targets(table.columns[table.target], table.target)
     return Summary.of(table, config.covariates.temporal, config.covariates.stat, split)
+
+
+def check_explained_horizon(h: int, config: Config) -> None:
+    if h > config.h:
+        raise ValueError(
+            f"explain covers only the model's own horizon, h={config.h}, but h={h} was given. "
+            "Leave h out."
+        )

@@ -10,6 +10,7 @@ from neuralforecast.models import HINT
 from torch import nn
 
 from nf_timexer.checkpoint.category_numbers import as_trained
+from nf_timexer.config.requirements import check_explained_horizon
 from nf_timexer.core.longer_horizons import widened
 from nf_timexer.data.categories import Vocabulary
 from nf_timexer.data.seen_rows import SeenRows
@@ -98,11 +99,7 @@ class NamedModel:
         """`windows, h, columns`: the loss's own, or the point, `quantiles` and any parameters."""
         table = as_trained(table, self.name, vocabularies)
         if config := options.get("explainer_config"):
-            if windows.h > self.model.h:
-                raise ValueError(
-                    f"explain covers only the model's own horizon, h={self.model.h}, but "
-                    f"h={windows.h} was given. Leave h out."
-                )
+            check_explained_horizon(windows.h, self.trained.config)
             cutoffs = windows.cutoffs(table, self.joint)
             self.model.explanations = self.model.explain(table, cutoffs, config)
         values = self._forecast(table, windows, quantiles)

@@ -151,8 +151,7 @@ class Estimator(HostModel):
         )
         cutoffs = windows.rolling(table, distances, self.MULTIVARIATE)
         if explainer_config:
-            if h > self.h:
-                raise ValueError(f"explain covers the model's own horizon, h={self.h}; got h={h}.")
+            requirements.check_explained_horizon(h, self.config)
             self.explanations = self.explain(table, cutoffs, explainer_config)
         if self.loss.is_distribution_output and not quantiles:
             # HINT asks for its grid by writing it into the loss. That grid starts at 0.
