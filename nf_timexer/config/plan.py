@@ -4,13 +4,13 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
-import pandas as pd
 import torch
 
 from nf_timexer.config import defaults, limits
 from nf_timexer.config.settings import Config
 from nf_timexer.data.calendar import Calendar, days_a_step
 from nf_timexer.data.categories import Vocabulary
+from nf_timexer.data.clock import seasons_of
 from nf_timexer.data.layout import Layout
 from nf_timexer.data.summary import Summary
 from nf_timexer.layers.window import Category, Shape
@@ -125,6 +125,7 @@ def plan_fit(
         categories=_vocabularies(summary, earlier),
         calendar=calendar,
         history=history,
+        sampled_history=0 if config.history_size else seasons.sampled_history_size(found),
         series_ids=_series_ids(config, summary, earlier),
     )
     # Read no further back than training windows do: older steps would meet untrained weights.
@@ -234,12 +235,9 @@ def _calendar(config: Config, summary: Summary, earlier: Plan) -> Calendar:
 
 
 def _seasons(summary: Summary, calendar: Calendar) -> tuple[Season, ...]:
-    """The calendar's if there is one, and otherwise whatever repeats in the training rows."""
-    if not calendar.step_days:
-        return find_seasons(torch.from_numpy(summary.sample))
-    if isinstance(summary.step, pd.offsets.BusinessDay) and summary.step.n == 1:
-        return seasons.calendar_seasons(1, round(7 / calendar.step_days))
-    return seasons.calendar_seasons(1 / calendar.step_days)
+    """The calendar's, if there is one, and whatever else repeats in the training rows."""
+    known = seasons_of(summary.step) if calendar.step_days else ()
+    return find_seasons(torch.from_numpy(summary.sample), known)
 
 
 def _vocabularies(summary: Summary, earlier: Plan) -> dict[str, Vocabulary]:

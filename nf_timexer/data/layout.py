@@ -21,8 +21,9 @@ class Layout:
     stat_columns: tuple[str, ...] = ()
     categories: Mapping[str, Vocabulary] = field(default_factory=dict)
     calendar: Calendar = field(default_factory=Calendar)
-    history: int = 0  # the rows that the regression reads, or 0 for the network alone
+    history: int = 0  # the latest rows, which the regression reads in full, or 0 for the network alone
     series_ids: tuple[str, ...] = ()  # those that have an embedding, numbered from 1
+    sampled_history: int = 0  # how far back the regression reads a sample of the older rows
 
     @cached_property
     def temporal(self) -> list[str]:

@@ -1,33 +1,31 @@
-"""Copies the rows that lie further back than a network reads."""
+"""Copies the rows that the regression reads."""
 
 from functools import cached_property
-from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 import torch
-from torch import Tensor
 
+from nf_timexer.data import clock
 from nf_timexer.data.calendar import HOLIDAY_COLUMNS
+from nf_timexer.data.codes import without_codes
 from nf_timexer.data.panel import Panel
 from nf_timexer.data.table import Cutoffs
+from nf_timexer.regression.history import History
+from nf_timexer.regression.seasons import Season
 
 # Past this many, a series' history holds too few rows of each category to fit an effect to it.
 MOST_CATEGORIES = 32
-
-
-class Histories(NamedTuple):
-    target: Tensor  # B T
-    future: Tensor  # B C T+h, with categories one-hot
-    historic: Tensor  # B C T
+SAMPLED_ROWS = 400
 
 
 class LongHistory:
     """A panel's target and covariates as the regression reads them, one series at a time."""
 
-    def __init__(self, panel: Panel) -> None:
-        self.panel, layout = panel, panel.layout
-        self.reach = layout.history or layout.lookback
+    def __init__(self, panel: Panel, seasons: tuple[Season, ...], has_true_zero: bool) -> None:
+        self.panel, self.seasons, self.has_true_zero = panel, seasons, has_true_zero
+        layout = panel.layout
+        self.ages = _ages(layout.history or layout.lookback, layout.sampled_history)
         self.sizes = {
             index: layout.categories[name].size if name in layout.categories else 0
             for index, name in enumerate(layout.temporal, 1)
@@ -36,18 +34,19 @@ class LongHistory:
         self.sizes = {index: size for index, size in self.sizes.items() if size <= MOST_CATEGORIES}
         self.historic = [1 + index for index in layout.historic if index < layout.numeric]
         self.holidays = len(HOLIDAY_COLUMNS) * bool(layout.calendar.holidays)
+        self.codes: dict[int, set[float]] = {}  # by series, those that were read as gaps
 
-    def gather(self, cutoffs: Cutoffs, h: int) -> Histories:
+    def rows(self, cutoffs: Cutoffs) -> int:
+        """The past rows that these windows need. There are two, so that there is a change."""
+        longest = (cutoffs.rows - self.panel.starts[cutoffs.series]).max()
+        return int(np.clip(self.ages.searchsorted(longest), min(2, len(self.ages)), None))
+
+    def gather(self, cutoffs: Cutoffs, h: int) -> History:
         """For each series of each window."""
-        panel = self.panel
+        panel, steps = self.panel, self.rows(cutoffs)
         series, cutoff = cutoffs.series.reshape(-1, 1), cutoffs.rows.reshape(-1, 1)
-        steps = int((cutoff - panel.starts[series]).max().clip(1, self.reach))
-        rows = cutoff + np.arange(-steps, h)
-        if self._clock is not None:
-            # Seasons follow the wall clock, so rows from before a clock change move by an hour.
-            at_cutoff = self._clock.take(cutoff - 1, mode="clip")
-            moved = rows[:, :steps] + at_cutoff - self._clock.take(rows[:, :steps], mode="clip")
-            rows[:, :steps] = np.minimum(moved, cutoff - 1)
+        time = np.r_[-self.ages[:steps][::-1], 1 : h + 1]
+        rows = cutoff - 1 + time
         outside = (rows < panel.starts[series]) | (rows >= panel.ends[series])
 
         target = np.where(outside, np.nan, panel.values[0].take(rows, mode="clip"))[:, :steps]
@@ -57,24 +56,64 @@ class LongHistory:
             hidden = outside | (gaps & panel.follows_target[index - 1])
             return np.where(hidden, np.nan, panel.values[index].take(rows, mode="clip"))[:, None]
 
-        none = np.empty((len(rows), 0, steps + h), np.float32)
+        none = np.empty((len(rows), 0, steps + h))
         future = [
             _one_hot(column(i), size) if size else column(i) for i, size in self.sizes.items()
         ]
         if self.holidays:
             future.append(panel.calendar(rows, outside)[:, -self.holidays :])
+        known = torch.from_numpy(np.hstack([none, *future]))
         historic = np.hstack([none, *map(column, self.historic)])[..., :steps]
-        arrays = target.astype(panel.target_dtype), np.hstack([none, *future]), historic
-        return Histories(*map(torch.from_numpy, arrays))
+        nonnegative = self.has_true_zero & panel.is_rarely_negative(
+            Cutoffs(series, cutoff), self.ages[-1] + 1
+        )
+        return History(
+            self._without_codes(torch.from_numpy(target).double(), known[..., :steps], series),
+            known,
+            torch.from_numpy(historic),
+            torch.from_numpy(self._positions(rows, time)),
+            torch.from_numpy(nonnegative),
+            torch.from_numpy(time).float(),
+        )
+
+    def _without_codes(self, y: torch.Tensor, x: torch.Tensor, series: np.ndarray) -> torch.Tensor:
+        kept = without_codes(y, [season.period for season in self.seasons], x)
+        ignored = kept.isnan() & ~y.isnan()
+        for window in np.flatnonzero(ignored.any(1)):
+            self.codes.setdefault(series[window, 0], set()).update(y[window, ignored[window]].tolist())
+        return kept
+
+    def _positions(self, rows: np.ndarray, time: np.ndarray) -> np.ndarray:
+        """`B S T+h`. Without times, or without a clock, a season counts rows."""
+        result = np.empty((len(rows), len(self.seasons), len(time)), np.float32)
+        for index, season in enumerate(self.seasons):
+            if season in self._by_time:
+                distinct = self.panel.distinct_times[0].take(rows, mode="clip")
+                result[:, index] = self._by_time[season][distinct]
+            else:
+                result[:, index] = time % season.period * (season.slots / season.period)
+        return result
 
     @cached_property
-    def _clock(self) -> np.ndarray | None:
-        """By how many steps each row's wall clock is ahead of UTC, where that can change."""
-        times, days = self.panel.table.times, self.panel.layout.calendar.step_days
-        if not isinstance(times, pd.DatetimeIndex) or times.tz is None or not 0 < days < 0.5:
-            return None
-        ahead = (times.tz_localize(None) - times.tz_convert(None)) / pd.Timedelta(days=days)
-        return np.floor(ahead + 1e-6).to_numpy(np.int64)
+    def _by_time(self) -> dict[Season, np.ndarray]:
+        table = self.panel.table
+        if not isinstance(table.times, pd.DatetimeIndex):
+            return {}
+        return {
+            season: clock.positions(self.panel.distinct_times[1], table.step, season)
+            for season in self.seasons
+            if season.clock
+        }
+
+
+def _ages(consecutive: int, reach: int) -> np.ndarray:
+    """Every age below `consecutive`, and then a sample that thins out towards `reach`."""
+    count = min(SAMPLED_ROWS, max(reach - consecutive, 0) // 4)
+    steps = 3 * np.arange(count + 1)
+    edges = steps + np.geomspace(consecutive + 1, max(reach - steps[-1], 1), count + 1).astype(int)
+    # A fixed stride could meet a season at the same position every time.
+    offsets = np.random.default_rng(0).integers(np.diff(edges) - 1)
+    return np.r_[:consecutive, edges[:-1] + offsets]
 
 
 def _one_hot(codes: np.ndarray, size: int) -> np.ndarray:

@@ -13,6 +13,9 @@ from nf_timexer.data.calendar import HOLIDAY_COLUMNS
 from nf_timexer.data.layout import Layout
 from nf_timexer.data.table import WEIGHT, Cutoffs, Table
 
+# Amounts may be negative in this share of their rows, and once more if they have this many rows.
+REFUND_SHARE, ROWS_FOR_A_REFUND = 0.02, 20
+
 
 class Rows(NamedTuple):
     """Windows in the data's own units, with NaN wherever nothing was observed."""
@@ -145,8 +148,35 @@ class Panel:
                 "The model was trained with a calendar, and these times are whole numbers. Pass "
                 "dates, or fit it on data like this."
             )
-        positions, distinct = pd.factorize(times)
+        positions, distinct = self.distinct_times
         return positions, np.hstack([calendar.columns(distinct), unknown])
+
+    @cached_property
+    def distinct_times(self) -> tuple[np.ndarray, pd.Index]:
+        """Each row's position among the distinct times, and those."""
+        return pd.factorize(self.table.times)
+
+    def is_rarely_negative(self, cutoffs: Cutoffs, rows: int | None = None) -> np.ndarray:
+        """`B N`: whether the last `rows` before each cutoff, or all, are amounts such as sales.
+
+        A few refunds do not count against that, but three different negative values in a row do.
+        """
+        starts = self.starts[cutoffs.series]
+        stops = cutoffs.rows.clip(starts, self.ends[cutoffs.series])
+        starts = starts if rows is None else (cutoffs.rows - rows).clip(starts, stops)
+        negatives, runs, gaps = self._signs
+        count = negatives.searchsorted(stops) - negatives.searchsorted(starts)
+        observed = stops - starts - (gaps.searchsorted(stops) - gaps.searchsorted(starts))
+        allowed = (observed >= ROWS_FOR_A_REFUND) + REFUND_SHARE * observed
+        return (count <= allowed) & (runs.searchsorted(stops) <= runs.searchsorted(starts + 2))
+
+    @cached_property
+    def _signs(self) -> tuple[np.ndarray, ...]:
+        """The rows that are negative, that end a run of three such, and that are gaps."""
+        target = self.values[0]
+        rows = np.flatnonzero(target < 0)
+        is_run = (rows[2:] - rows[:-2] == 2) & (target[rows[2:]] != target[rows[:-2]])
+        return rows, rows[2:][is_run], np.flatnonzero(np.isnan(target))
 
     def _older(self, cutoffs: Cutoffs, known: np.ndarray) -> Tensor:
         """It has at least one step. Rows from `known` on are left out."""

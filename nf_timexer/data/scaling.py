@@ -9,6 +9,7 @@ import torch
 from torch import Tensor
 
 from nf_timexer.data.batch import Batch
+from nf_timexer.data.codes import without_codes
 from nf_timexer.data.layout import Layout
 from nf_timexer.data.normalisation import (
     Centre,
@@ -19,7 +20,6 @@ from nf_timexer.data.normalisation import (
 from nf_timexer.data.panel import Panel, Rows
 from nf_timexer.data.table import Cutoffs
 from nf_timexer.layers.window import Window
-from nf_timexer.regression.scaling import without_sentinels
 
 History = Callable[[np.ndarray], np.ndarray]
 # A float64 target this many deviations from zero is measured from its window's level.
@@ -37,6 +37,7 @@ class Scaler:
     centre: Centre | None  # None scales the target by the training rows alone
     exclude_target: bool
     reach: int  # older steps are left out, since no training window had any
+    periods: tuple[float, ...] = ()  # of the seasons
 
     def __call__(self, rows: Rows, history: History | None = None) -> Batch:
         layout = self.layout
@@ -44,7 +45,7 @@ class Scaler:
         past = _keep_last(rows.target[..., : layout.lookback], steps, layout.lookback)
         if layout.history:
             older = torch.full_like(past[..., :1], torch.nan) if rows.older is None else rows.older
-            long = without_sentinels(torch.cat([older, past], -1))
+            long = without_codes(torch.cat([older, past], -1), self.periods)
             past = long[..., -layout.lookback :]
         observed = (past == past).float()
         loc, scale = self._target_statistics(past, history)

@@ -90,17 +90,17 @@ def regression_quantiles(
     seasonal: bool = True,
 ) -> Tensor:
     """`B N h Q`, in the target's unit."""
-    history, seasons, wanted = LongHistory(panel), predictor.plan.seasons, torch.tensor(levels)
+    seasons, wanted = predictor.plan.seasons, torch.tensor(levels)
+    history = LongHistory(panel, seasons, _has_true_zero(predictor.config, panel))
     options: dict[str, Any] = {
         "has_true_zero": _has_true_zero(predictor.config, panel),
         "seasonal": seasonal,
     }
     single = Cutoffs(cutoffs.series.reshape(-1, 1), cutoffs.rows.reshape(-1, 1))
-    longest = int((single.rows - panel.starts[single.series]).max().clip(1, history.reach))
+    longest = history.rows(single)
     parts = []
     for part in single.split(max(ROWS_AT_ONCE // (longest + h + 100), 1)):
-        target, future, historic = history.gather(part, h)
-        parts.append(forecast.quantiles(target, future, h, seasons, wanted, historic, **options))
+        parts.append(forecast.forecast(history.gather(part, h), seasons, 0, seasonal).quantiles(wanted))
     return torch.cat(parts).unflatten(0, cutoffs.rows.shape)
 
 

@@ -4,59 +4,86 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from nf_timexer.regression.columns import Group, clock, waves
+from nf_timexer.regression.design import Group
+from nf_timexer.regression.harmonics import waves
+from nf_timexer.regression.history import History, mean
 from nf_timexer.regression.priors import Priors
-from nf_timexer.regression.scaling import mean
 from nf_timexer.regression.seasons import Season
 
 # Covariates that get a straight line, and those of them that also get the other forms.
 MOST_COVARIATES, MOST_EXPANDED = 48, 8
 # A historic covariate leads the target if its correlation is this many standard errors.
 LEADS_FROM = 4.5
+# A covariate's effect is continued this many of its ranges past the range that was seen.
+MARGIN = 0.25
+MOST_NOVELTY = 8.0
 
 
-def covariate_groups(
-    x: Tensor, z: Tensor, span: Tensor, seasons: tuple[Season, ...], p: Priors
-) -> list[Group]:
-    """From future covariates `B C T+h`. The more there are, the less is expected of each."""
-    steps, share = z.shape[1], x.shape[1] ** -0.5
-    h = x.shape[2] - steps
-    lines, curved = _standardised(x, z)
-    if x.shape[1] > MOST_EXPANDED:
-        chosen = _likeliest(lines, z)
+def covariate_groups(history: History, seasons: tuple[Season, ...], p: Priors) -> list[Group]:
+    """From the future covariates. The more there are, the less is expected of each."""
+    if not (count := history.future.shape[1]):
+        return []
+    lines, curved = _standardised(history.future, history.target)
+    if count > MOST_EXPANDED:
+        chosen = _likeliest(lines, history.target)
         lines, curved = lines.take_along_dim(chosen, 1), curved.take_along_dim(chosen, 1)
     x, curved = lines[:, :MOST_EXPANDED], curved[:, :MOST_EXPANDED]
     has_main = bool(seasons) and seasons[0].kind == "main"
     width = max(round(seasons[0].period), 3) if has_main else 4
-    sums, (age, _) = F.pad(x, (width, 0)).cumsum(2), clock(steps, h)
-    forms = {
-        "line": [lines],
-        "curve": [(x - 0.5).relu() * curved, (-x - 0.5).relu() * curved],
-        "drift": [x * (-age / (p.drift_age * span)).exp()[:, None]],
-        "lead": [torch.cat([x[..., 1:], x[..., -1:]], 2)],
-        "average": [(sums[..., width:] - sums[..., :-width]) / width],
-    }
-    if has_main:
-        values, orders = waves(seasons[0], seasons[0].period, steps, h)
-        forms["timing"] = [x * wave for wave in values[orders == 1]]
-    return [
-        Group(name, torch.cat(parts, 1), getattr(p, name) * share, "covariate")
-        for name, parts in forms.items()
+    recency = (-(history.age / (p.effect_change_age * history.span)).clamp(max=20)).exp()[:, None]
+    forms = [
+        (lines, p.effect),
+        (torch.cat([(x - 0.5).relu() * curved, (-x - 0.5).relu() * curved], 1), p.hinge),
+        (x * recency, p.effect_change),
+        (_next_step(x, history.is_consecutive), p.next_step),
+        (_moving_average(x, history.is_consecutive, width), p.moving_average),
     ]
+    if has_main:
+        values, orders = waves(history, seasons, 0)
+        forms.append(((x[:, None] * values[:, orders == 1, None]).flatten(1, 2), p.interaction))
+    return [Group("covariate", x, variance / count**0.5, p.covariate_dof) for x, variance in forms]
+
+
+def _next_step(x: Tensor, is_consecutive: Tensor) -> Tensor:
+    """Where the next step is not known, it is what the covariate's autocorrelation expects."""
+    is_known, following = is_consecutive.roll(-1), x.roll(-1, 2)
+    products, squares = ((x * y * is_known).sum(2, keepdim=True) for y in (following, x))
+    return torch.where(is_known, following, x * products / (squares + 1e-9))
+
+
+def _moving_average(x: Tensor, is_consecutive: Tensor, width: int) -> Tensor:
+    """A sampled row has no neighbours, so it stands for them."""
+    sums = F.pad(x, (width, 0)).cumsum(2)
+    return torch.where(is_consecutive, (sums[..., width:] - sums[..., :-width]) / width, x)
+
+
+def _seen(x: Tensor, y: Tensor) -> tuple[Tensor, Tensor]:
+    """Each covariate about its mean where `y` was observed, and its values in those rows."""
+    past = x[..., : y.shape[1]].masked_fill(y.isnan()[:, None], torch.nan)
+    centre = mean(past)
+    rounding = 1e-13 * centre.abs()
+    x, past = x - centre, past - centre
+    return x.masked_fill(x.abs() <= rounding, 0), past.masked_fill(past.abs() <= rounding, 0)
 
 
 def _standardised(x: Tensor, z: Tensor) -> tuple[Tensor, Tensor]:
     """Each held near the range that it had where `z` was observed, and whether it is no flag."""
-    past = x[..., : z.shape[1]].masked_fill(z.isnan()[:, None], torch.nan)
-    centre = mean(past)
-    past = past - centre
+    x, past = _seen(x, z)
     deviation, past = mean(past**2).sqrt(), past.nan_to_num()
     low, high = past.amin(2, keepdim=True), past.amax(2, keepdim=True)
-    margin = (high - low) / 4
-    x = (x - centre).clamp(low - margin, high + margin) / deviation.maximum((high - low) / 6)
-    varies = margin > 1e-13 * centre.abs()
+    margin = MARGIN * (high - low)
+    x = x.clamp(low - margin, high + margin) / deviation.maximum((high - low) / 6)
     curved = ((past > low) & (past < high) & (past != 0)).any(2, keepdim=True)
-    return (x * varies).nan_to_num(0.0, 0.0, 0.0).float(), curved
+    return x.nan_to_num(0.0, 0.0, 0.0).float(), curved
+
+
+def novelty(history: History) -> Tensor:
+    """`B h`: by how many of its ranges some covariate lies beyond what the regression follows."""
+    x, past = _seen(history.future, history.target)
+    x, past = x[..., history.rows :], past.nan_to_num()
+    low, high = past.amin(2, keepdim=True), past.amax(2, keepdim=True)
+    beyond = ((x - high).maximum(low - x) / (high - low)).nan_to_num(0.0) - MARGIN
+    return F.pad(beyond, (0, 0, 0, 1)).amax(1).clamp(max=MOST_NOVELTY)
 
 
 def _likeliest(x: Tensor, z: Tensor) -> Tensor:
@@ -67,12 +94,14 @@ def _likeliest(x: Tensor, z: Tensor) -> Tensor:
     return likeness.argsort(dim=1, descending=True, stable=True)[:, :MOST_COVARIATES]
 
 
-def leading_covariate(historic: Tensor, y: Tensor, h: int) -> tuple[Tensor, Tensor]:
-    """The one of `B C T` that best foretells the changes of `y`, delayed by its lead.
+def leading_covariate(history: History) -> tuple[Tensor, Tensor]:
+    """The historic covariate that best foretells the target's changes, delayed by its lead.
 
     Gives it as `B 1 T+h`, and the lead as `B 1`, which is 0 if chance would explain it.
     """
-    steps, lags = y.shape[1], 2 * h
+    steps, h, lags = history.rows, history.h, 2 * history.h
+    sampled = ~history.is_consecutive.roll(-1)[:steps]
+    y, historic = (x.masked_fill(sampled, torch.nan) for x in (history.target, history.historic))
     changes = torch.cat([y[:, None], historic], 1).diff()
     changes = F.normalize((changes / (3 * mean(changes.abs()))).tanh().nan_to_num(), dim=2)
     spectra = torch.fft.rfft(changes.float(), 2 * (steps + lags))

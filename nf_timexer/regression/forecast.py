@@ -1,83 +1,78 @@
-"""Quantiles from each series' own history. Nothing is learnt beforehand, or kept afterwards."""
+"""The predictive distribution for each history. Nothing is learnt beforehand, or kept after."""
+
+from typing import NamedTuple
 
 import torch
 from torch import Tensor
-from torch.nn import functional as F
 
-from nf_timexer.regression.covariates import leading_covariate
-from nf_timexer.regression.design import Design
-from nf_timexer.regression.horizon import Horizon
-from nf_timexer.regression.posterior import Posterior
+from nf_timexer.regression.covariates import leading_covariate, novelty
+from nf_timexer.regression.sizes import Regression
+from nf_timexer.regression.zeros import zero_probability
+from nf_timexer.regression.history import History, mean
 from nf_timexer.regression.priors import PRIORS, Priors
-from nf_timexer.regression.scaling import PowerScale, without_sentinels
 from nf_timexer.regression.seasons import Season
+from nf_timexer.regression.transform import BoxCox, restore
 
 # Errors are logistic, with this scale for a spread of 1.
 LOGISTIC = 0.6
-# Zeros are regressed as flags of this height, which is about as large as a scaled target's swings.
-FLAG = 3.0
 
 
-def quantiles(
-    y: Tensor,
-    x: Tensor,
-    h: int,
+class Predictive(NamedTuple):
+    """Zero with some probability, and otherwise logistic in Box-Cox units. All are `... h`."""
+
+    zero: Tensor
+    centre: Tensor  # NaN for a history with no observation
+    spread: Tensor
+    power: Tensor
+    unit: Tensor
+    doubt: Tensor  # a further spread in the target's unit, where the covariates are new
+
+    def quantiles(self, levels: Tensor) -> Tensor:
+        """`... h Q`, in the target's unit."""
+        zero, centre, spread, power, unit, doubt = (values.unsqueeze(-1) for values in self)
+        above = (levels - zero) / (1 - zero).clamp(min=1e-6)
+        scaled = centre + spread * LOGISTIC * above.logit(1e-6)
+        return restore(scaled, 0, 1, power, unit) * (above > 0) + doubt * LOGISTIC * levels.logit()
+
+
+def forecast(
+    history: History,
     seasons: tuple[Season, ...],
-    levels: Tensor,
-    historic: Tensor,
-    *,
-    has_true_zero: bool = True,
+    usual_spread: float = 0.0,
     seasonal: bool = True,
-) -> Tensor:
-    """`B h Q` in the units and type of `y`, and NaN for a history with no observation.
-
-    Args:
-        y: `B T`, the histories. NaN marks gaps and padding, here and in the covariates.
-        x: `B C T+h`, the future covariates, with categories one-hot.
-        h: The horizon.
-        seasons: The cycles to look for.
-        levels: `Q`, each between 0 and 1.
-        historic: `B C T`. If one of them leads `y`, it informs the steps that it reaches.
-        has_true_zero: Whether zero has a meaning in a history that is never negative.
-        seasonal: If False, the seasons are fitted but left out of the forecast.
+    priors: Priors = PRIORS,
+) -> Predictive:
+    """`usual_spread` stands in for that of a constant history. Unless `seasonal`, the seasons are
+    fitted but left out of the forecast.
     """
-
-    def padded(values: Tensor) -> Tensor:  # so that even one row has a change
-        return F.pad(values.double(), (1, 0), value=torch.nan)
-
-    dtype, x, levels = y.dtype, padded(x), levels.float()
-    y = without_sentinels(padded(y), x[..., :-h])
-    positive = ~(y < 0).any(1, keepdim=True) & has_true_zero
-    result = _quantiles(y, x, seasons, levels, positive, seasonal, PRIORS)
-    if historic.shape[1]:
-        leader, lead = leading_covariate(padded(historic), y, h)
+    result = _hurdle(history, seasons, usual_spread, seasonal, priors)
+    if history.historic.shape[1]:
+        leader, lead = leading_covariate(history)
         if (led := lead[:, 0] > 0).any():
-            x = torch.cat([x, leader], 1)[led]
-            informed = _quantiles(y[led], x, seasons, levels, positive[led], seasonal, PRIORS)
-            result[led] = informed.where((torch.arange(h) < lead[led])[..., None], result[led])
-    return result.masked_fill(y.isnan().all(1)[:, None, None], torch.nan).to(dtype)
+            informed = history._replace(future=torch.cat([history.future, leader], 1)).select(led)
+            better = _hurdle(informed, seasons, usual_spread, seasonal, priors)
+            reached = torch.arange(history.h) < lead[led]
+            pairs = zip(result, better, strict=True)
+            result = Predictive(*(x.index_put((led,), y.where(reached, x[led])) for x, y in pairs))
+    return result
 
 
-def _quantiles(
-    y: Tensor,
-    x: Tensor,
-    seasons: tuple[Season, ...],
-    levels: Tensor,
-    positive: Tensor,
-    seasonal: bool,
-    p: Priors,
-) -> Tensor:
+def _hurdle(
+    history: History, seasons: tuple[Season, ...], usual_spread: float, seasonal: bool, p: Priors
+) -> Predictive:
     """One regression gives the chance of a zero, and another the size of what is not zero."""
-    is_zero = (y <= 0) & positive
-    scale = PowerScale(y.masked_fill(is_zero, torch.nan), positive)
-    horizon = Horizon(Posterior(Design(scale.scaled, x, seasons, p), p), seasonal)
-    centre, spread = horizon.centre()[..., None], horizon.spread()[..., None]
+    y, is_consecutive = history.target, history.is_consecutive[: history.rows]
+    is_zero = (y <= 0) & history.nonnegative
+    units = BoxCox(y.masked_fill(is_zero, torch.nan), history.nonnegative, is_consecutive)
+    sizes = Regression(history._replace(target=units.scaled), seasons, p)
+    centre = units.loc + units.scale * sizes.centre(seasonal)
     zero = torch.zeros_like(centre)
     if (some := is_zero.any(1)).any():
-        flags = (FLAG * is_zero).masked_fill(y.isnan(), torch.nan)[some]
-        posterior = Posterior(Design(flags, x[some], seasons, p), p, robust=False)
-        share = Horizon(posterior, seasonal).columns() / FLAG
-        # Stretched a little, so that nearly always and nearly never become certain.
-        zero[some] = (1.1 * share[..., None] - 0.05).clamp(0, 1)
-    levels = (levels - zero) / (1 - zero).clamp(min=1e-6)
-    return scale.restore(centre + spread * LOGISTIC * levels.logit(1e-6)) * (levels > 0)
+        flags = history._replace(target=is_zero.float().masked_fill(y.isnan(), torch.nan))
+        chance = zero_probability(flags.select(some), seasons, seasonal, p)
+        zero = zero.index_put((some,), chance.double())
+    deviation = mean((y - mean(y)).abs())
+    doubt = p.novelty * novelty(history) * deviation.where(deviation > 0, usual_spread)
+    centre = centre.masked_fill(y.isnan().all(1, keepdim=True), torch.nan)
+    parts = zero, centre, units.scale * sizes.spread(), units.power, units.unit, doubt
+    return Predictive(*torch.broadcast_tensors(*parts))

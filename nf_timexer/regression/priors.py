@@ -1,75 +1,81 @@
-"""The regression's constants, learnt once by gradient descent on 37 tasks' quantile loss."""
+"""The regression's constants. `python -m benchmarks.priors` estimates them."""
 
-from dataclasses import dataclass
+from typing import NamedTuple
 
 
-@dataclass(frozen=True)
-class Priors:
-    """Variances are in units of the noise's. Each window adapts them to its own history."""
+class Harmonics(NamedTuple):
+    """The prior variance of a season's harmonic `k` is `variance * k ** -decay`."""
 
-    # The level's variance a step, its growth with age, and its fall with the history's length.
+    variance: float
+    decay: float
+
+
+class Hyperprior(NamedTuple):
+    """Degrees of freedom. The more there are, the less a history can move a prior variance."""
+
+    group: float
+    column: float
+
+
+class Priors(NamedTuple):
+    """Variances are in units of the innovations' variance."""
+
     level: float = 0.014
     level_age: float = 0.47
     level_span: float = 0.91
-    # The same for changes of slope. A slope fades over `damping` times its age.
-    trend: float = 0.071
-    trend_age: float = 2.4
-    trend_span: float = 2.6
+    slope: float = 0.071
+    slope_age: float = 2.4
+    slope_span: float = 2.6
     damping: float = 0.96
-    # Each season's first harmonic, and the power of the order by which later ones fall.
-    main: float = 0.32
-    main_order: float = 0.98
-    week: float = 0.54
-    week_order: float = 0.34
-    month: float = 0.18
-    month_order: float = 0.88
-    year: float = 1
-    year_order: float = 2.2
-    # The main season's recent change, and the cycles that it spans.
-    recent: float = 0.076
-    recent_cycles: float = 12
-    # A covariate's forms. `drift` is an effect's change over the last `drift_age` of the history.
-    line: float = 2.1
-    curve: float = 0.17
-    lead: float = 0.17
-    average: float = 1.9
-    timing: float = 0.15
-    drift: float = 0.022
-    drift_age: float = 0.24
-    # The weights that a prior is worth: these to a group, and a group's to each of its columns.
-    trend_group: float = 0.075
-    trend_column: float = 1.4
-    season_group: float = 0.029
-    season_column: float = 0.53
-    year_group: float = 13
-    year_column: float = 1.1
-    covariate_group: float = 160
-    covariate_column: float = 0.17
-    fixed_group: float = 1e6
-    fixed_column: float = 1e6
-    # A row counts (1 + age / (fade_age * length)) ** -fade, and half at `outlier` typical errors.
-    fade: float = 0.66
-    fade_age: float = 0.056
+    line: float = 0.05
+    line_power: float = 1.5
+    trend_dof: Hyperprior = Hyperprior(0.075, 1.4)
+
+    main: Harmonics = Harmonics(0.32, 0.98)
+    week: Harmonics = Harmonics(0.54, 0.34)
+    month: Harmonics = Harmonics(0.18, 0.88)
+    year: Harmonics = Harmonics(1.0, 2.2)
+    season_change: float = 0.076
+    season_change_cycles: float = 12.0
+    season_dof: Hyperprior = Hyperprior(0.029, 0.53)
+    year_dof: Hyperprior = Hyperprior(13.0, 1.1)
+
+    effect: float = 2.1
+    hinge: float = 0.17
+    next_step: float = 0.17
+    moving_average: float = 1.9
+    interaction: float = 0.15
+    effect_change: float = 0.022
+    effect_change_age: float = 0.24
+    covariate_dof: Hyperprior = Hyperprior(160.0, 0.17)
+
+    discount: float = 0.66
+    discount_age: float = 0.056
+    sampled_weight: float = 0.5
     outlier: float = 2.1
-    # The noise is (squared errors + least_noise) / (rows - freedom * fitted weights + noise_rows).
-    least_noise: float = 0.0015
+    excursion: float = 6.0
+    noise_prior: float = 0.0015
     freedom: float = 0.72
-    noise_rows: float = 5.7
-    # From the errors' correlation to the share that carries over a step; the share that echoes.
-    memory_gain: float = 1.5
-    memory_bias: float = 0.46
-    echo: float = 0.23
-    # The parts of a forecast's variance.
-    of_weights: float = 1.8
+    noise_dof: float = 5.7
+    ar_gain: float = 1.5
+    ar_bias: float = 0.46
+
+    profile: float = 0.1
+    profile_measured: float = 0.5
+    profile_peak: float = 0.2
+    profile_outlier: float = 0.3
+    profile_cycles: float = 4.0
+
+    of_coefficients: float = 1.8
     of_noise: float = 1.5
     of_level: float = 0.79
     of_level_lead: float = 1.1
-    # The spread follows the errors of the last `lately_age` horizons to the power `lately`.
-    lately: float = 0.17
-    lately_age: float = 0.13
-    # On few rows it is wider, and errors are taken to be at least `blind` in sum.
+    volatility: float = 0.17
+    volatility_age: float = 0.13
     few_rows: float = 2.1
-    blind: float = 0.087
+    least_errors: float = 0.087
+    zero_variance: float = 8.0
+    novelty: float = 0.3
 
 
 PRIORS = Priors()

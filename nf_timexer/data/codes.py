@@ -1,0 +1,61 @@
+"""Codes for a missing value, such as -9999, that a file has left among the targets."""
+
+from collections.abc import Sequence
+
+import torch
+from torch import Tensor
+from torch.nn import functional as F
+
+from nf_timexer.regression.history import mean, previous
+
+# A code is this many median deviations from the median and, if positive, this many medians.
+DEVIATIONS, MEDIANS = 150, 50
+# It is this many times as far out as the next value, and starts in at most this share of the rows.
+APART, RARE = 5, 0.02
+# A far value is real if a covariate has this correlation with when it occurs.
+EXPLAINED = 0.7
+MOST_CODES = 3
+
+
+def without_codes(y: Tensor, periods: Sequence[float], x: Tensor | None = None) -> Tensor:
+    """`... T` with gaps in place of its codes. `x` holds covariates, `... C T`.
+
+    A code is one exact value, far from all others. Real peaks differ from each other, are frequent,
+    come back with one of the `periods`, or go with a covariate.
+    """
+    median = y.nanmedian(-1, keepdim=True).values
+    usual = (y - median).abs().nanmedian(-1, keepdim=True).values
+    for _ in range(MOST_CODES):
+        distance = (y - median).abs().nan_to_num()
+        farthest, row = distance.max(-1, keepdim=True)
+        found = distance == farthest
+        others = distance.masked_fill(found, 0).amax(-1, keepdim=True)
+        deviation = usual.where(usual > 0, others)
+        is_code = (farthest > DEVIATIONS * deviation) & (deviation > 0) & (farthest > APART * others)
+        is_code &= (y.gather(-1, row) < 0) | (farthest > MEDIANS * median.abs())
+        if not is_code.any():
+            break
+        is_code &= _is_rare(found, y == y, periods)
+        if x is not None:
+            is_code &= ~_is_explained(found, y, x)
+        y = y.masked_fill(found & is_code, torch.nan)
+    return y
+
+
+def _is_rare(found: Tensor, observed: Tensor, periods: Sequence[float]) -> Tensor:
+    """Consecutive rows, as in an outage, count once."""
+    starts = found & ~previous(found)
+    count = starts.sum(-1, keepdim=True)
+    is_rare = count <= 1 + RARE * observed.sum(-1, keepdim=True)
+    for period in periods:
+        slack = 0 if period == round(period) else 2  # months and years differ in length
+        lags = range(max(round(period) - slack, 1), min(round(period) + slack + 1, found.shape[-1]))
+        earlier = sum((F.pad(starts, (lag, -lag)) for lag in lags), torch.zeros_like(starts))
+        is_rare &= 2 * (starts & earlier).sum(-1, keepdim=True) < count
+    return is_rare
+
+
+def _is_explained(found: Tensor, y: Tensor, x: Tensor) -> Tensor:
+    both = torch.cat([found.unsqueeze(-2), x], -2).masked_fill(y.isnan().unsqueeze(-2), torch.nan)
+    both = F.normalize((both - mean(both)).nan_to_num(), dim=-1, eps=1e-30)
+    return ((both[..., 1:, :] @ both[..., :1, :].mT).abs() > EXPLAINED).any(-2)

@@ -1,0 +1,75 @@
+"""Bayesian ridge regression with AR(1) errors, whose prior variances adapt to the data."""
+
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+
+from nf_timexer.regression.design import Design
+from nf_timexer.regression.history import previous
+from nf_timexer.regression.priors import Priors
+
+# Shares of the Gram matrix's diagonal to cover its rounding in float32. The first nearly always do.
+JITTERS = (3e-6, 1e-4, 1e-2)
+
+
+class Posterior(NamedTuple):
+    """Variances are in units of `noise`."""
+
+    coefficients: Tensor  # B P
+    covariance: Tensor  # B P P
+    noise: Tensor  # B 1, the variance of an innovation
+    variances: Tensor  # B P, each column's prior variance for the next solve
+    group_variances: Tensor  # B P, the same before the columns of a group are told apart
+
+
+def whitened(values: Tensor, weights: Tensor, correlation: Tensor, ar: Tensor) -> Tensor:
+    """The Prais-Winsten transform of `B P T`, after which errors are independent.
+
+    `correlation` is that of each row's error with the one before it, `B T`. It is `ar` for
+    consecutive rows, and 0 after a gap.
+    """
+    root = (weights * (1 - ar**2) / (1 - correlation**2) + 1e-20).sqrt()[:, None]
+    return torch.addcmul(values * root, previous(values), -correlation[:, None] * root)
+
+
+def ridge(gram: Tensor, moments: Tensor, variances: Tensor) -> tuple[Tensor, Tensor]:
+    """The coefficients' mean `(X'X + V⁻¹)⁻¹ X'y` and their covariance `(X'X + V⁻¹)⁻¹`."""
+    diagonal, jitter = gram.diagonal(dim1=1, dim2=2), torch.zeros(len(gram), 1)
+    failed = torch.ones(len(gram), dtype=torch.bool)
+    for size in JITTERS:
+        jitter = torch.where(failed[:, None], size, jitter)
+        precision = gram + (1 / variances + jitter * diagonal).diag_embed()
+        factor, status = torch.linalg.cholesky_ex(precision.double())
+        if not (failed := status > 0).any():
+            covariance = factor.cholesky_inverse()
+            return (moments.double() @ covariance)[:, 0].float(), covariance.float()
+    raise ValueError(
+        "The regression could not be solved. Look for extreme values in the data, or pass "
+        "linear_share=0 to forecast with the network alone."
+    )
+
+
+def evidence_updates(
+    x: Tensor, y: Tensor, rows: Tensor, design: Design, variances: Tensor, count: int, p: Priors, noise: float | None = None
+) -> Posterior:
+    """Solve for whitened `B P T` and `B 1 T`, and adapt the prior variances, `count` times.
+
+    This is the update of automatic relevance determination (MacKay 1992), under a hyperprior:
+    first for each group of columns, and then for each column around its group.
+    """
+    gram, moments = x @ x.mT, y @ x.mT
+    for _ in range(count):
+        coefficients, covariance = ridge(gram, moments, variances)
+        # How far the data, and not the prior, determines each coefficient.
+        determined = (1 - covariance.diagonal(dim1=1, dim2=2) / variances).clamp(0, 1)
+        variance = torch.ones_like(rows)
+        if noise is None:
+            dof = (rows - p.freedom * determined.sum(1, keepdim=True)).clamp(min=0.1)
+            squares = (y - coefficients[:, None] @ x).square().sum(2)
+            variance = (squares + p.noise_prior) / (dof + p.noise_dof)
+        sizes = coefficients**2 / variance
+        total = (sizes / design.variances) @ design.same_group + design.group_dof
+        groups = design.variances * total / (determined @ design.same_group + design.group_dof)
+        variances = (sizes + design.column_dof * groups) / (determined + design.column_dof)
+    return Posterior(coefficients, covariance, variance, variances, groups)

@@ -1,0 +1,47 @@
+"""The columns for the level: a random walk, damped slopes and a straight line."""
+
+import torch
+from torch import Tensor
+
+from nf_timexer.regression.design import Group
+from nf_timexer.regression.history import History, mean
+from nf_timexer.regression.priors import Priors
+
+
+def trend_groups(history: History, p: Priors) -> list[Group]:
+    age, lead, span = history.age, history.lead, history.span
+    oldest = age[history.rows - span]
+    knots = _ladder(0, float(age[0]) + 1, 1.5)
+    widths = knots.diff(dim=0)
+    ramps = -((age - knots[:-1]) / widths).clamp(0, 1)
+    walk = p.level * widths.T * (knots[1:].T / 10) ** p.level_age * (100 / span) ** p.level_span
+
+    lengths = _ladder(4, 2.5 * (float(age[0]) + 1), 2.5)[:-1]
+    slopes = p.damping * (1 - (-lead / (p.damping * lengths)).exp()) - (age / lengths).clamp(max=1)
+    bend = p.slope * (lengths.T / 30) ** p.slope_age * (100 / span) ** p.slope_span
+    # A slope much longer than the history is left out, so that padding changes nothing.
+    reached = ((2.5 * (oldest + 1) / lengths.T - 1) / 1.5).clamp(0, 1)
+    line = (history.time / (oldest + 1))[:, None]
+    return [
+        Group("constant", torch.ones(1, len(age)), 1e4),
+        Group("level", ramps, walk, p.trend_dof),
+        Group("slope", slopes, bend * reached + 1e-12, p.trend_dof),
+        Group("line", line, p.line * _straightness(history) ** p.line_power),
+    ]
+
+
+def _ladder(first: int, last: float, ratio: float) -> Tensor:
+    """Whole ages in about this ratio, as a column."""
+    ages = [first]
+    while ages[-1] < last:
+        ages.append(max(ages[-1] + 1, round(ages[-1] * ratio)))
+    return torch.tensor(ages, dtype=torch.float32)[:, None]
+
+
+def _straightness(history: History) -> Tensor:
+    """`B 1`: the variance that a straight line explains, over the variance that it leaves."""
+    time = history.time[: history.rows] + 0 * history.target
+    x, y = time - mean(time), history.target - mean(history.target)
+    left = y - x * mean(x * y) / (mean(x**2) + 1e-9)
+    few_rows = (4 / (history.seen.sum(1, keepdim=True) + 1)) ** 4
+    return (mean(y**2) - mean(left**2)).clamp(min=0) / (mean(left**2) + few_rows + 1e-6) + 1e-3
