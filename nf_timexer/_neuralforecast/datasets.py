@@ -1,14 +1,11 @@
 """Converts NeuralForecast's data sets to our tables and back, and its windows to our rows."""
 
-import warnings
 from typing import Any
 
 import numpy as np
-import pandas as pd
 import torch
 from einops import rearrange
 from neuralforecast.tsdataset import TimeSeriesDataset
-from neuralforecast.utils import sample_from_quantiles
 from torch import Tensor
 
 from nf_timexer.data.layout import Layout
@@ -52,20 +49,6 @@ def _static(dataset: TimeSeriesDataset) -> dict[str, np.ndarray]:
         if np.isinf(values).any():
             raise ValueError(f"Static column {name!r} holds infinite values. Correct them.")
     return static
-
-
-def draw_paths(
-    quantiles: Any, values: np.ndarray, table: Table, count: int, seed: int | None, method: str
-) -> np.ndarray:
-    """NeuralForecast's sample paths (`series paths h`) through the `values` of some quantiles."""
-    target = table.columns[table.target].astype(float)
-    # Only its changes count, and float32 may not hold them beside its level.
-    target -= np.repeat(np.fmin.reduceat(target, table.indptr[:-1]), table.lengths)
-    history = TimeSeriesDataset(target[:, None], pd.Index([table.target]), table.indptr, 0)
-    with warnings.catch_warnings():
-        # It makes torch warn of a slow copy, which a user can do nothing about.
-        warnings.filterwarnings("ignore", ".*searchsorted.*non-contiguous")
-        return sample_from_quantiles(quantiles, values, history, count, seed, method)
 
 
 def rows_from_host(windows_batch: dict[str, Any], layout: Layout) -> Rows:

@@ -85,7 +85,7 @@ class HostModel(TrainingModule, BaseModel):
         predictor = self.predictor
         rows = datasets.rows_from_host(dict(windows_batch), predictor.plan.layout)
         batch = predictor.scaler()(rows._replace(target=rows.target.float())).to(predictor.device)
-        return predictor.forecast(batch).transpose(1, 2).flatten(2)
+        return predictor.network_output(batch).in_scale().transpose(1, 2).flatten(2)
 
 
 def _host_arguments(config: Config, valid_loss: Any) -> dict[str, Any]:

@@ -1,4 +1,4 @@
-"""Rewrites a model of an older format so that today's code gives the same forecasts."""
+"""Rewrites a model of an older format so that today's code opens it whole."""
 
 from dataclasses import replace
 from typing import Any
@@ -7,16 +7,16 @@ import torch
 from neuralforecast.losses.pytorch import MAE
 from torch import Tensor
 
+from nf_timexer.checkpoint.linear_path import MOST_SMOOTHED
 from nf_timexer.checkpoint.record import FORMAT_TENSOR, FORMAT_VERSION, RECORD_TENSOR, Record
 from nf_timexer.config.trainer_arguments import REFUSED
-from nf_timexer.inference.linear_path import MOST_SMOOTHED
 from nf_timexer.inference.predictor import Predictor
 
 Tensors = dict[str, Tensor]
 
 
 def migrated_arguments(version: int, arguments: dict[str, Any]) -> dict[str, Any]:
-    if version == FORMAT_VERSION:
+    if version >= 5:
         return arguments
     # These were accepted, and did nothing.
     kept = {name: value for name, value in arguments.items() if name not in REFUSED}
@@ -31,7 +31,7 @@ def migrated_arguments(version: int, arguments: dict[str, Any]) -> dict[str, Any
 
 def migrated_tensors(tensors: Tensors, blank: Predictor) -> Tensors:
     """`blank` was built from the migrated arguments."""
-    steps = [_from_format_1, _from_format_2, _from_format_3, _from_format_4]
+    steps = [_from_format_1, _from_format_2, _from_format_3, _from_format_4, _from_format_5]
     for step in steps[int(tensors[FORMAT_TENSOR]) - 1 :]:
         tensors = step(tensors, blank)
     return tensors | {FORMAT_TENSOR: torch.tensor(FORMAT_VERSION)}
@@ -73,3 +73,14 @@ def _from_format_4(tensors: Tensors, blank: Predictor) -> Tensors:
     weights = {f"predictor.{name}": tensor for name, tensor in tensors.items()}
     # Some belong to the losses or to a user's subclass, so each is offered under both names.
     return tensors | weights | {RECORD_TENSOR: Record(plan).to_tensor()}
+
+
+def _from_format_5(tensors: Tensors, blank: Predictor) -> Tensors:
+    """Its seasons counted rows. Those that came from the calendar now keep to the clock."""
+    record = Record.from_tensor(tensors[RECORD_TENSOR])
+    plan, days = record.plan, record.plan.layout.calendar.step_days
+    if blank.config.covariates.calendar and days and len(plan.seasons) > 1:
+        shortest = "day" if plan.seasons[1].kind == "week" else "week"
+        seasons = (x._replace(clock=shortest if x.kind == "main" else x.kind) for x in plan.seasons)
+        record = replace(record, plan=replace(plan, seasons=tuple(seasons)))
+    return tensors | {RECORD_TENSOR: record.to_tensor()}

@@ -7,7 +7,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from nf_timexer.config.plan import Plan, Schedule
+from nf_timexer.config.plan import Findings, Plan, Schedule
 from nf_timexer.data.calendar import Calendar
 from nf_timexer.data.categories import Vocabulary
 from nf_timexer.data.layout import Layout
@@ -16,7 +16,7 @@ from nf_timexer.regression.seasons import Season
 
 # Every saved model holds this tensor. Raise the version only together with a migration.
 FORMAT_TENSOR = "nf_timexer_format"
-FORMAT_VERSION = 5
+FORMAT_VERSION = 6
 # torch's name for what `get_extra_state` returns.
 RECORD_TENSOR = "_extra_state"
 
@@ -49,6 +49,7 @@ class Record:
         plan["layout"] = Layout(**layout | {"calendar": Calendar(**layout["calendar"])})
         plan["seasons"] = tuple(Season(*season) for season in plan["seasons"])
         plan["schedule"] = plan["schedule"] and Schedule(**plan["schedule"])
+        plan["findings"] = plan.get("findings") and Findings(**plan["findings"])
         losses = (list(document[f"{kind}_trajectories"]) for kind in ("train", "valid"))
         return cls(Plan(**plan), SeenRows(document["exposure"]), *losses)
 

@@ -48,6 +48,7 @@ def _inherited_plan(source: Plan, target: Plan, config: Config) -> Plan:
         categories=categories,
         calendar=replace(calendar, cycles=cycles, holidays=config.covariates.holidays),
         history=source.layout.history * config.mixes,
+        sampled_history=0 if config.history_size else source.layout.sampled_history,
         series_ids=source.layout.series_ids * config.embeds_series,
     )
     plan = replace(
@@ -93,6 +94,8 @@ def carry_weights(source: Predictor, target: Predictor) -> tuple[list[str], list
         weight *= bool(target.plan.layout.history)
         target.plan = replace(target.plan, trained_lookback=reach, ensemble_weight=weight)
     same_forecasts = not lost and old.keys() == new.keys()
+    if same_forecasts and target.plan.ensemble_weight:
+        target.plan = replace(target.plan, width=source.plan.width)
     target.widening.copy_(source.widening * same_forecasts)
     return kept, lost
 

@@ -24,6 +24,12 @@ def fraction(**values: Any) -> None:
             raise ValueError(f"{name} must be at least 0 and below 1, got {value!r}.")
 
 
+def share(**values: Any) -> None:
+    for name, value in values.items():
+        if not isinstance(value, Real) or not 0 <= float(value) <= 1:
+            raise ValueError(f"{name} must be a number from 0 to 1, got {value!r}.")
+
+
 def positive(**values: Any) -> None:
     for name, value in values.items():
         if not isinstance(value, Real) or not 0 < float(value) < float("inf"):

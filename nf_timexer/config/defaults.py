@@ -12,8 +12,8 @@ FURTHER_STEPS, FURTHER_RATE, GROWTH_BEFORE_FULL_FIT = 0.12, 0.2, 1.5
 LEAST_STEPS, LEAST_STEPS_ALONE = 100, 300
 # In fewer epochs, a network learns little of it by heart.
 EPOCHS_ON_LITTLE_DATA = 6
-# A very short fit learns nothing by heart, and needs no holdout.
-LEAST_STEPS_FOR_HOLDOUT = 100
+# The check holds out this share of the rows for this share of the steps.
+HOLDOUT_ROWS, HOLDOUT_STEPS = 0.2, 0.6
 
 
 def input_size(h: int, seasons: tuple[Season, ...] = ()) -> int:
@@ -39,7 +39,7 @@ def patch_len(lookback: int, seasons: tuple[Season, ...] = ()) -> int:
 
 
 def ensemble_weight(rows: int, longest: int, drawn: int) -> float:
-    """The regression's weight, which falls from 1 to 0.2 as the network has more to learn from.
+    """The regression's prior weight, which falls from 1 to 0.2 as the network has more to learn from.
 
     More series help the network less than longer ones, since they share their dates. Rows do not
     help at all unless the fit draws them.
@@ -72,9 +72,14 @@ def lookback_dropout(epochs: float) -> float:
 
 
 def holdout_steps(steps: int, stops_early: bool) -> int:
-    """The first 40% of the steps, and at most 1,000 if far fewer than `steps` may run."""
-    count = round(0.4 * steps) if steps >= LEAST_STEPS_FOR_HOLDOUT else 0
+    """At most 1,000 if far fewer than `steps` may run."""
+    count = round(HOLDOUT_STEPS * steps)
     return min(count, 1000) if stops_early else count
+
+
+def holdout_rows(length: int, h: int) -> int:
+    """Of a series of this length. More than 256 horizons would tell the check nothing new."""
+    return max(min(int(HOLDOUT_ROWS * length), 256 * h), 1)
 
 
 def category_width(rule: str | int, categories: int) -> int:

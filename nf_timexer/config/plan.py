@@ -37,6 +37,19 @@ class Schedule:
     # A further fit only brings trained weights up to date: it is short, gentle, and keeps the rest.
     further: bool = False
     rate: float = 1.0  # what the learning rate is multiplied by
+    seen_before: bool = False  # whether an earlier fit has trained on the rows that are held out
+
+
+@dataclass(frozen=True)
+class Findings:
+    """How a fit did on the rows that it held out, beside the seasonal naive forecast."""
+
+    rows: int  # of each series
+    error: float  # the mean absolute one
+    naive_error: float
+    coverage: float | None  # of the 80% interval, if the loss gives one
+    naive_coverage: float
+    loses: bool  # clearly, to the naive forecast
 
 
 @dataclass(frozen=True)
@@ -53,6 +66,12 @@ class Plan:
     learns_quantiles: bool = False  # with no loss chosen; the default network has one output
     has_linear_path: bool = False  # only in a model that release 0.4 or 0.5 fitted
     pretrained_rows: int = 0  # of other data, on which the whole network learnt to forecast
+    width: float = 1.0  # the factor on both members' spreads
+    findings: Findings | None = None
+
+    @property
+    def naive_period(self) -> int:
+        return round(self.seasons[0].period) if self.seasons else 1
 
     def loss(self, config: Config) -> Any:
         return DefaultLoss() if self.learns_quantiles else config.loss
@@ -157,7 +176,11 @@ def plan_fit(
     if known or builds_on:  # what the network learnt earlier still counts
         weight = min(weight, earlier.ensemble_weight or 1)
     weight = (config.training.linear_share or weight) * config.mixes
-    return replace(plan, schedule=schedule, ensemble_weight=weight)
+    if known and earlier.schedule:
+        is_grown = (1 - defaults.HOLDOUT_ROWS) * schedule.rows >= earlier.schedule.rows
+        schedule = replace(schedule, seen_before=not is_grown)
+    width = earlier.width if schedule.seen_before and config.mixes else 1.0
+    return replace(plan, schedule=schedule, ensemble_weight=weight, width=width)
 
 
 def _builds_on_pretraining(config: Config, layout: Layout, earlier: Plan) -> bool:
@@ -293,18 +316,19 @@ def _schedule(config: Config, summary: Summary, plan: Plan, batches_a_step: int)
     rows = np.array([summary.longest]) if layout.joint else summary.observed
     needed = 1 if training.start_padding_enabled else layout.input_size
     windows = max(int(np.maximum(rows - needed, 0).sum()) / training.step_size, 1)
-    # Without the regression to lean on, a network's intervals are checked on rows it has not seen.
     alone = not config.mixes or config.loss.is_distribution_output
     least = defaults.LEAST_STEPS_ALONE if alone else defaults.LEAST_STEPS
-    steps = training.max_steps or defaults.max_steps(windows, batch_size, least)
+    is_unused = training.linear_share == 1 and not alone
+    steps = training.max_steps or (
+        1 if is_unused else defaults.max_steps(windows, batch_size, least)
+    )
     epochs, dropout = steps * batches_a_step * batch_size / windows, training.lookback_dropout
-    calibrates = alone and readout_for(plan.loss(config)).widens
     observed = int(summary.observed.sum())
     return Schedule(
         steps,
         batch_size,
         defaults.lookback_dropout(epochs) if dropout is None else dropout,
-        defaults.holdout_steps(steps, training.stops_early) * calibrates,
+        defaults.holdout_steps(steps, training.stops_early),
         epochs >= defaults.EPOCHS_ON_LITTLE_DATA,
         observed,
         rate=defaults.rate_after_pretraining(observed, plan.pretrained_rows),

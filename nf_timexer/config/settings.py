@@ -127,9 +127,8 @@ class Training:
         checks.whole(0, 2**32 - 1, random_seed=self.random_seed)
         checks.positive(learning_rate=self.learning_rate)
         checks.flags(start_padding_enabled=self.start_padding_enabled)
-        checks.fraction(
-            **_given(lookback_dropout=self.lookback_dropout, linear_share=self.linear_share)
-        )
+        checks.fraction(**_given(lookback_dropout=self.lookback_dropout))
+        checks.share(**_given(linear_share=self.linear_share))
 
     @property
     def stops_early(self) -> bool:
@@ -180,6 +179,15 @@ class Config:
         """Whether a regression on the long history shares the forecast."""
         wanted = self.training.linear_share != 0 and not self.exclude_insample_y
         return wanted and readout_for(self.loss).mixes
+
+    def widens(self, loss: Any) -> bool:
+        """Whether the intervals of a network with this loss get no say from the regression."""
+        readout = readout_for(loss)
+        return (
+            readout.widens
+            and readout.gives_quantiles
+            and (not self.mixes or loss.is_distribution_output)
+        )
 
     @property
     def embeds_series(self) -> bool:

@@ -67,9 +67,8 @@ class BuiltIn(NamedModel):
     def seen_rows(self) -> SeenRows:
         return SeenRows()
 
-    @property
-    def has_floor(self) -> bool:
-        return False
+    def floor(self, table: Table, windows: Windows) -> np.ndarray:
+        return np.full(len(windows.series), -np.inf)
 
     @property
     def input_size(self) -> int:

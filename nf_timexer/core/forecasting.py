@@ -81,11 +81,10 @@ class Forecasts:
 
     def _floored(self, entry: NamedModel, values: np.ndarray) -> np.ndarray:
         """Clip at zero again, as the model sees neither unscaled values nor conformal bounds."""
-        if entry.has_floor:
-            loss, floored = entry.loss, self.windows.never_negative(self.table)
-            parameters = len(loss.param_names) if getattr(loss, "return_params", False) else 0
-            forecasts = values[..., : values.shape[-1] - parameters]
-            forecasts[floored] = forecasts[floored].clip(0)
+        loss, floor = entry.loss, entry.floor(self.table, self.windows)
+        parameters = len(loss.param_names) if getattr(loss, "return_params", False) else 0
+        forecasts = values[..., : values.shape[-1] - parameters]
+        forecasts[:] = forecasts.clip(floor[:, None, None])
         return values
 
     def with_quantiles(self, entry: NamedModel, quantiles: Sequence[float]) -> np.ndarray:

@@ -11,9 +11,9 @@ from torch import nn
 
 from nf_timexer.checkpoint.category_numbers import as_trained
 from nf_timexer.config.requirements import check_explained_horizon
-from nf_timexer.core.longer_horizons import widened
 from nf_timexer.data.categories import Vocabulary
 from nf_timexer.data.seen_rows import SeenRows
+from nf_timexer.data.signs import Signs
 from nf_timexer.data.table import Table
 from nf_timexer.data.windows import Windows
 from nf_timexer.models.forecaster import Forecaster
@@ -70,10 +70,9 @@ class NamedModel:
     def input_size(self) -> int:
         return max(model.input_size for _, model in self.trained.members)
 
-    @property
-    def has_floor(self) -> bool:
-        """Whether a series that has never been negative is kept from going below zero."""
-        return not isinstance(self.model, HINT) and not self.trained.config.allow_negative
+    def floor(self, table: Table, windows: Windows) -> np.ndarray:
+        """What the forecast of each wanted window does not go below."""
+        return self.trained.predictor.floor(Signs(table), windows.cutoffs(table, False))[:, 0]
 
     def listed(self, argument: str) -> list[str]:
         """The columns of a list of covariates."""
@@ -98,35 +97,21 @@ class NamedModel:
     ) -> np.ndarray:
         """`windows, h, columns`: the loss's own, or the point, `quantiles` and any parameters."""
         table = as_trained(table, self.name, vocabularies)
+        cutoffs = windows.cutoffs(table, self.joint)
         if config := options.get("explainer_config"):
             check_explained_horizon(windows.h, self.trained.config)
-            cutoffs = windows.cutoffs(table, self.joint)
             self.model.explanations = self.model.explain(table, cutoffs, config)
-        values = self._forecast(table, windows, quantiles)
-        has_bounds = self.loss.outputsize_multiplier > 1 or self.loss.is_distribution_output
-        if windows.h > self.model.h and (quantiles or has_bounds):
-            first = int(bool(quantiles) or self.loss.is_distribution_output)  # after the point
-            bounds = values[..., first : first + len(quantiles or self.loss.quantiles)]
-            bounds[:] = widened(
-                bounds,
-                table,
-                windows,
-                self.model.h,
-                lambda w: self._forecast(table, w, [0.5])[..., 1],
-            )
-        return values
-
-    def _forecast(
-        self, table: Table, windows: Windows, quantiles: Sequence[float] | None
-    ) -> np.ndarray:
-        cutoffs = windows.cutoffs(table, self.joint)
         with ONE_AT_A_TIME if self.loss.is_distribution_output else nullcontext():
-            values = self.model.forecast(table, cutoffs, quantiles, windows.h)
+            values = self.model.forecast(table, cutoffs, windows.h).columns(quantiles)
         return windows.pick(values, self.joint)
 
 
 class Reconciled(NamedModel):
     """HINT around a model of this package, which keeps its dates and categories this way."""
+
+    def floor(self, table: Table, windows: Windows) -> np.ndarray:
+        """None, since a floor would undo the reconciliation."""
+        return np.full(len(windows.series), -np.inf)
 
     def forecast(
         self,

@@ -6,9 +6,9 @@ import numpy as np
 from neuralforecast.utils import DEFAULT_QUANTILE_GRID
 
 from nf_timexer._neuralforecast.container import FIXED_QUANTILES
-from nf_timexer._neuralforecast.datasets import draw_paths
 from nf_timexer.core.forecasting import Forecasts, has_point_loss
 from nf_timexer.core.named_models import NamedModel
+from nf_timexer.outputs.paths import draw_paths
 
 
 def sample_paths(

@@ -5,6 +5,7 @@ from copy import deepcopy
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
 import pandas as pd
 from neuralforecast.tsdataset import TimeSeriesDataset
 from neuralforecast.utils import PredictionIntervals
@@ -13,11 +14,12 @@ from nf_timexer._neuralforecast.container import Container
 from nf_timexer.core import inputs, saving
 from nf_timexer.core.built_ins import as_dataset
 from nf_timexer.core.model_list import ModelList
-from nf_timexer.core.named_models import Model
+from nf_timexer.core.named_models import Model, is_ours
 from nf_timexer.core.scalers import Scalers
 from nf_timexer.core.state import State
 from nf_timexer.data.table import Table
 from nf_timexer.frames.slicing import ids_of, last_times, times_of
+from nf_timexer.training.report import facts
 
 
 class Storage(Container):
@@ -79,6 +81,29 @@ class Storage(Container):
         )
         spare = reader.spare_static(table, static_df) or state.spare_static
         self.state = replace(state, history=table, tested=None, scalers=scalers, spare_static=spare)
+
+    def summary(self) -> Any:
+        """Show what the last fit found, and how it did on rows that it held out.
+
+        A fit keeps its last rows from training for a while, and backtests on them. For the average
+        of a search, the weights are those of the whole average, and the rest is its best trial's.
+
+        Returns:
+            A frame with a row for each model of this package. It has the `seasons` and the
+                network's `look-back` in steps, the `network weight` and the `regression weight`,
+                and the number of `held-out rows` of each series. `MAE` and `80% coverage` are
+                measured on those rows, beside the same for the seasonal naive forecast.
+
+        Raises:
+            ValueError: The object is not fitted.
+        """
+        schema, rows = self.fitted_state().schema, []
+        for entry in ModelList(self.models):
+            if is_ours(entry.model):
+                weight = sum(share * each.ensemble_weight for share, each in entry.trained.members)
+                plan = replace(entry.trained.plan, ensemble_weight=weight)
+                rows.append({"model": entry.name, **facts(plan)})
+        return schema.frame(dict(pd.DataFrame(rows).fillna(np.nan).infer_objects().items()))
 
     def save(
         self,

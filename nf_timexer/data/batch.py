@@ -31,6 +31,11 @@ class Batch(NamedTuple):
         moved = [part.view(tensor.shape).to(tensor.dtype) for part, tensor in parts]
         return _assembled([*moved, self.origin])
 
+    def scales(self) -> "Batch":
+        """Without what takes memory: only what turns outputs into the data's units."""
+        empty = self.loc[..., :0]
+        return self._replace(window=Window(*[empty] * len(self.window)), actual=empty, weight=empty)
+
     def split(self, size: int) -> Iterator["Batch"]:
         parts = (tensor.split(size) for tensor in (*self.window, *self[1:]))
         return map(_assembled, zip(*parts, strict=True))

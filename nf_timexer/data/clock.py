@@ -41,7 +41,9 @@ def positions(times: pd.DatetimeIndex, step: Any, season: Season) -> np.ndarray:
     local = times.tz_localize(None)
     within_day = _time_of_day(local)
     if season.clock == "month":  # the first and the last day each keep a position of their own
-        return np.round((local.day - 1) * (DATES["month"] - 1) / (local.days_in_month - 1)).to_numpy()
+        return np.round(
+            (local.day - 1) * (DATES["month"] - 1) / (local.days_in_month - 1)
+        ).to_numpy()
     if season.clock == "year":  # a date keeps its position in a leap year
         days = local.day_of_year - 1 + ((local.month > 2) & ~local.is_leap_year)
         return days.to_numpy() + within_day * (season.period > DATES["year"])

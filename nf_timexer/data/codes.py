@@ -31,7 +31,9 @@ def without_codes(y: Tensor, periods: Sequence[float], x: Tensor | None = None) 
         found = distance == farthest
         others = distance.masked_fill(found, 0).amax(-1, keepdim=True)
         deviation = usual.where(usual > 0, others)
-        is_code = (farthest > DEVIATIONS * deviation) & (deviation > 0) & (farthest > APART * others)
+        is_code = (
+            (farthest > DEVIATIONS * deviation) & (deviation > 0) & (farthest > APART * others)
+        )
         is_code &= (y.gather(-1, row) < 0) | (farthest > MEDIANS * median.abs())
         if not is_code.any():
             break

@@ -21,7 +21,9 @@ class Layout:
     stat_columns: tuple[str, ...] = ()
     categories: Mapping[str, Vocabulary] = field(default_factory=dict)
     calendar: Calendar = field(default_factory=Calendar)
-    history: int = 0  # the latest rows, which the regression reads in full, or 0 for the network alone
+    history: int = (
+        0  # the latest rows, which the regression reads in full, or 0 for the network alone
+    )
     series_ids: tuple[str, ...] = ()  # those that have an embedding, numbered from 1
     sampled_history: int = 0  # how far back the regression reads a sample of the older rows
 
@@ -56,6 +58,11 @@ class Layout:
     def lookback(self) -> int:
         """The longer of the two look-backs; the shorter one is padded to it."""
         return max(self.input_size, self.exog_input_size) if self.temporal else self.input_size
+
+    @property
+    def reach(self) -> int:
+        """How far back the regression reads, or 0 for the network alone."""
+        return max(self.history, self.sampled_history) if self.history else 0
 
     @property
     def ahead(self) -> int:

@@ -22,10 +22,22 @@ SAMPLED_ROWS = 400
 class LongHistory:
     """A panel's target and covariates as the regression reads them, one series at a time."""
 
-    def __init__(self, panel: Panel, seasons: tuple[Season, ...], has_true_zero: bool) -> None:
-        self.panel, self.seasons, self.has_true_zero = panel, seasons, has_true_zero
+    def __init__(
+        self,
+        panel: Panel,
+        seasons: tuple[Season, ...],
+        allow_negative: bool,
+        codes: dict[int, set[float]],
+    ) -> None:
+        """`codes` collects, by series, the values that are read as gaps."""
+        self.panel, self.seasons, self.allow_negative, self.codes = (
+            panel,
+            seasons,
+            allow_negative,
+            codes,
+        )
         layout = panel.layout
-        self.ages = _ages(layout.history or layout.lookback, layout.sampled_history)
+        self.ages = _ages(layout.history or layout.lookback, layout.reach)
         self.sizes = {
             index: layout.categories[name].size if name in layout.categories else 0
             for index, name in enumerate(layout.temporal, 1)
@@ -34,7 +46,6 @@ class LongHistory:
         self.sizes = {index: size for index, size in self.sizes.items() if size <= MOST_CATEGORIES}
         self.historic = [1 + index for index in layout.historic if index < layout.numeric]
         self.holidays = len(HOLIDAY_COLUMNS) * bool(layout.calendar.holidays)
-        self.codes: dict[int, set[float]] = {}  # by series, those that were read as gaps
 
     def rows(self, cutoffs: Cutoffs) -> int:
         """The past rows that these windows need. There are two, so that there is a change."""
@@ -64,15 +75,13 @@ class LongHistory:
             future.append(panel.calendar(rows, outside)[:, -self.holidays :])
         known = torch.from_numpy(np.hstack([none, *future]))
         historic = np.hstack([none, *map(column, self.historic)])[..., :steps]
-        nonnegative = self.has_true_zero & panel.is_rarely_negative(
-            Cutoffs(series, cutoff), self.ages[-1] + 1
-        )
+        nonnegative = panel.signs.are_amounts(Cutoffs(series, cutoff), self.ages[-1] + 1)
         return History(
             self._without_codes(torch.from_numpy(target).double(), known[..., :steps], series),
             known,
             torch.from_numpy(historic),
             torch.from_numpy(self._positions(rows, time)),
-            torch.from_numpy(nonnegative),
+            torch.from_numpy(nonnegative & (not self.allow_negative)),
             torch.from_numpy(time).float(),
         )
 
@@ -80,7 +89,9 @@ class LongHistory:
         kept = without_codes(y, [season.period for season in self.seasons], x)
         ignored = kept.isnan() & ~y.isnan()
         for window in np.flatnonzero(ignored.any(1)):
-            self.codes.setdefault(series[window, 0], set()).update(y[window, ignored[window]].tolist())
+            self.codes.setdefault(series[window, 0], set()).update(
+                y[window, ignored[window]].tolist()
+            )
         return kept
 
     def _positions(self, rows: np.ndarray, time: np.ndarray) -> np.ndarray:

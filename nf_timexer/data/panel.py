@@ -1,5 +1,7 @@
 """Series held end to end, from which only the windows that are needed get copied."""
 
+from copy import copy
+from dataclasses import replace
 from functools import cached_property
 from typing import NamedTuple
 
@@ -11,10 +13,8 @@ from torch import Tensor
 
 from nf_timexer.data.calendar import HOLIDAY_COLUMNS
 from nf_timexer.data.layout import Layout
+from nf_timexer.data.signs import Signs
 from nf_timexer.data.table import WEIGHT, Cutoffs, Table
-
-# Amounts may be negative in this share of their rows, and once more if they have this many rows.
-REFUND_SHARE, ROWS_FOR_A_REFUND = 0.02, 20
 
 
 class Rows(NamedTuple):
@@ -156,27 +156,21 @@ class Panel:
         """Each row's position among the distinct times, and those."""
         return pd.factorize(self.table.times)
 
-    def is_rarely_negative(self, cutoffs: Cutoffs, rows: int | None = None) -> np.ndarray:
-        """`B N`: whether the last `rows` before each cutoff, or all, are amounts such as sales.
-
-        A few refunds do not count against that, but three different negative values in a row do.
-        """
-        starts = self.starts[cutoffs.series]
-        stops = cutoffs.rows.clip(starts, self.ends[cutoffs.series])
-        starts = starts if rows is None else (cutoffs.rows - rows).clip(starts, stops)
-        negatives, runs, gaps = self._signs
-        count = negatives.searchsorted(stops) - negatives.searchsorted(starts)
-        observed = stops - starts - (gaps.searchsorted(stops) - gaps.searchsorted(starts))
-        allowed = (observed >= ROWS_FOR_A_REFUND) + REFUND_SHARE * observed
-        return (count <= allowed) & (runs.searchsorted(stops) <= runs.searchsorted(starts + 2))
-
     @cached_property
-    def _signs(self) -> tuple[np.ndarray, ...]:
-        """The rows that are negative, that end a run of three such, and that are gaps."""
-        target = self.values[0]
-        rows = np.flatnonzero(target < 0)
-        is_run = (rows[2:] - rows[:-2] == 2) & (target[rows[2:]] != target[rows[:-2]])
-        return rows, rows[2:][is_run], np.flatnonzero(np.isnan(target))
+    def signs(self) -> Signs:
+        return Signs(self.table)
+
+    def reading(self, history: int) -> "Panel":
+        """The same values, of which a forecast reads only so many rows."""
+        panel = copy(self)
+        panel.layout = replace(self.layout, history=history)
+        return panel
+
+    def targets(self, cutoffs: Cutoffs, steps: int) -> np.ndarray:
+        """`B N steps` from each cutoff on, with NaN outside the series."""
+        rows, series = cutoffs.rows[..., None] + np.arange(steps), cutoffs.series[..., None]
+        inside = (rows >= self.starts[series]) & (rows < self.ends[series])
+        return np.where(inside, self.values[0].take(rows, mode="clip"), np.nan)
 
     def _older(self, cutoffs: Cutoffs, known: np.ndarray) -> Tensor:
         """It has at least one step. Rows from `known` on are left out."""

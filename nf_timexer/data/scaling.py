@@ -69,8 +69,11 @@ class Scaler:
             loc, scale, actual = (loc - origin).float(), scale.float(), (actual - origin).float()
         return Batch(window, loc, scale, actual, weight, torch.ones_like(loc), origin)
 
-    def to_forecast(self, panel: Panel, cutoffs: Cutoffs) -> Batch:
-        rows = panel.gather(cutoffs, forecasting=True)
+    def to_forecast(self, panel: Panel, cutoffs: Cutoffs, fed_back: Tensor | None = None) -> Batch:
+        """With `fed_back` (`B N steps`), the windows move on by so many steps, and read those."""
+        latest = None if fed_back is None else fed_back.numpy()
+        moved = cutoffs._replace(rows=cutoffs.rows + (0 if latest is None else latest.shape[2]))
+        rows = panel.gather(moved, forecasting=True, latest=latest)
         return self(rows, partial(panel.history_statistics, cutoffs))
 
     def _target_statistics(self, past: Tensor, history: History | None) -> tuple[Tensor, Tensor]:

@@ -65,10 +65,6 @@ class Windows:
     def horizons(self, table: Table) -> np.ndarray:
         return self.first_rows(table)[:, None] + np.arange(self.h)
 
-    def never_negative(self, table: Table) -> np.ndarray:
-        """Whether each wanted window has no target below zero before it."""
-        return count_before(table, table.columns[table.target] < 0, self.rows)[self.wanted] == 0
-
     def cutoffs(self, table: Table, joint: bool) -> Cutoffs:
         if not joint:
             return Cutoffs(self.series[:, None], self.first_rows(table)[:, None])

@@ -2,13 +2,12 @@
 
 Inputs are attributed after scaling, with the scaling held fixed. Captum's baseline of zeros then
 means "every input at its window's mean, every category unknown", whatever the units.
-The attributions are the network's. What the rest of the model changes is added to the baseline.
+The attributions are the network's, times its weight. The rest of the forecast is in the baseline.
 """
 
 from itertools import product
 from typing import Any
 
-import numpy as np
 import torch
 from einops import rearrange
 from neuralforecast.common.enums import ExplainerEnum
@@ -16,7 +15,7 @@ from torch import Tensor
 
 from nf_timexer.data.batch import Batch
 from nf_timexer.data.panel import Panel
-from nf_timexer.data.table import Cutoffs, Table
+from nf_timexer.inference.forecast import Forecast
 from nf_timexer.inference.predictor import Predictor
 from nf_timexer.layers.window import Window
 
@@ -25,21 +24,18 @@ WINDOWS_AT_ONCE = 8
 
 
 def explain(
-    predictor: Predictor, table: Table, cutoffs: Cutoffs, final: np.ndarray, config: dict[str, Any]
+    predictor: Predictor, forecast: Forecast, config: dict[str, Any]
 ) -> dict[str, Tensor | None]:
-    """`final` is the model's whole forecast, to which baseline and attributions add up."""
+    """The baseline and the attributions add up to `forecast`, whose first model is `predictor`."""
     layout, scaler = predictor.plan.layout, predictor.scaler()
-    panel = Panel(table, layout)
+    panel, (share, blends) = Panel(forecast.table, layout), forecast.terms[0]
+    weights = share * (1 - torch.cat([blend.weights() for blend in blends])).float()
     parts = [
-        _attribute(
-            predictor,
-            scaler.to_forecast(panel, part).to(predictor.device),
-            forecast,
-            config,
-        )
-        for part, forecast in zip(
-            cutoffs.split(WINDOWS_AT_ONCE),
-            torch.from_numpy(final).split(WINDOWS_AT_ONCE),
+        _attribute(predictor, scaler.to_forecast(panel, part).to(predictor.device), *own, config)
+        for part, *own in zip(
+            forecast.cutoffs.split(WINDOWS_AT_ONCE),
+            torch.from_numpy(forecast.columns()).split(WINDOWS_AT_ONCE),
+            weights.split(WINDOWS_AT_ONCE),
             strict=True,
         )
     ]
@@ -72,12 +68,13 @@ def explain(
 
 
 def _attribute(
-    predictor: Predictor, batch: Batch, final: Tensor, config: dict[str, Any]
+    predictor: Predictor, batch: Batch, final: Tensor, weights: Tensor, config: dict[str, Any]
 ) -> list[Tensor]:
     """Shares of target, covariates and statics, and the baseline: `B steps series outputs ...`."""
     window, layout = batch.window, predictor.plan.layout
     calendar = [name in layout.calendar.names for name in layout.channels]
     held = window.covariates.new_tensor(calendar)[:, None]
+    weights = weights.to(predictor.device).unsqueeze(-1)
     present = [name for name in ("target", "covariates", "static") if getattr(window, name).numel()]
     inputs = tuple(getattr(window, name).clone().requires_grad_() for name in present)
 
@@ -87,7 +84,8 @@ def _attribute(
 
         moved = Window(*map(repeated, window))._replace(**dict(zip(present, varied, strict=True)))
         moved = moved._replace(covariates=moved.covariates.lerp(repeated(window.covariates), held))
-        return predictor.forecast(Batch(moved, *map(repeated, batch[1:])))
+        output = predictor.network_output(Batch(moved, *map(repeated, batch[1:])))
+        return repeated(weights) * output.in_scale()
 
     axes = (
         config["horizons"],

@@ -1,16 +1,16 @@
-"""A small backtest on the last rows of a table, by which forecasts are compared during a fit."""
+"""Windows with their actual values, by which forecasts are scored during a fit or a search."""
 
-from collections.abc import Callable, Sequence
+import math
+from copy import deepcopy
 
 import numpy as np
 import torch
 from neuralforecast.losses.pytorch import MQLoss, sCRPS
 
-from nf_timexer.config import defaults
-from nf_timexer.data.layout import Layout
 from nf_timexer.data.panel import Panel
 from nf_timexer.data.summary import Split
 from nf_timexer.data.table import Cutoffs, Table
+from nf_timexer.inference.forecast import Forecast
 from nf_timexer.outputs.distributions import AnyLoss
 from nf_timexer.outputs.point import MULTI_QUANTILE, plain_score
 from nf_timexer.outputs.readouts import IMPLICIT
@@ -21,75 +21,79 @@ WINDOWS = 256
 MOST_GROUPS, FEW_GROUPS = 8, 4
 DECILES = [i / 10 for i in range(1, 10)]
 
-Forecast = Callable[[Table, Cutoffs, Sequence[float]], np.ndarray]
-
 
 class Backtest:
-    """A sample of the windows whose horizons lie in the validation rows.
+    """Those of `cutoffs` that have something to score before the last `test_size` rows.
 
-    They are scored with `loss`, in the target's unit. If it is None, or cannot score a forecast,
-    the score is the quantile loss in standard deviations of each series. With `to_the_end`, a
-    horizon may run past those rows, and only its first steps count.
+    `loss` scores them, in each series' `units`. If it is None, or cannot score columns of values,
+    the score is the quantile loss at the deciles.
     """
 
     def __init__(
         self,
-        table: Table,
-        h: int,
-        joint: bool,
-        split: Split,
+        panel: Panel,
+        cutoffs: Cutoffs,
+        test_size: int,
         loss: AnyLoss | None = None,
-        to_the_end: bool = False,
+        units: np.ndarray | None = None,
     ) -> None:
-        is_own = loss is None or loss.is_distribution_output or isinstance(loss, IMPLICIT)
-        self.loss = MQLoss(quantiles=DECILES) if is_own else loss
+        self.loss = MQLoss(quantiles=DECILES) if lacks_columns(loss) else deepcopy(loss).cpu()
         scorer = self.loss.mql if isinstance(self.loss, sCRPS) else self.loss
-        self.quantiles = scorer.quantiles.tolist() if isinstance(scorer, MULTI_QUANTILE) else []
+        levels = scorer.quantiles.tolist() if isinstance(scorer, MULTI_QUANTILE) else []
+        self.quantiles = [round(level, 6) for level in levels]  # the loss holds them as float32
 
-        lookback = defaults.input_size(h)
-        panel = Panel(table, Layout(h, lookback, lookback, joint))
-        sample = _sample(table, 1 if to_the_end else h, joint, split)
-        rows = panel.gather(sample, split.test_size)
-        past, actual = rows.target.double().split([lookback, h], -1)
+        rows, layout = panel.gather(cutoffs, test_size), panel.layout
+        past, actual = rows.target.double().split([layout.lookback, layout.h], -1)
         weight = rows.weight * (past == past).any(-1, keepdim=True)
         kept = weight.flatten(1).any(1).numpy()
-        self.cutoffs = Cutoffs(sample.series[kept], sample.rows[kept])
-        units = panel.spreads(split.held_out) if is_own else np.ones(len(table))
+        self.cutoffs = Cutoffs(cutoffs.series[kept], cutoffs.rows[kept])
+        units = np.ones(len(panel)) if units is None else units
         self.unit = torch.from_numpy(units[self.cutoffs.series, None]).double()
         self.past = past.where(past == past, past.nanmean(-1, keepdim=True))[kept].nan_to_num()
         self.actual, self.weight = actual[kept].nan_to_num(), weight[kept].double()
-        self.groups = _groups(self.cutoffs, panel.ends, h)
+        self.groups = _groups(self.cutoffs, panel.ends, layout.h)
 
     def __len__(self) -> int:
         return len(self.cutoffs.rows)
 
-    def run(self, forecast: Forecast, table: Table) -> np.ndarray:
-        """`B N h Q`: those columns of a model's forecast that the loss scores."""
-        values = forecast(table, self.cutoffs, self.quantiles or [0.5])
-        # A model that gives quantiles puts its point forecast before them.
-        first = int(len(self.quantiles) not in (0, values.shape[-1]))
-        return values[..., first : first + max(len(self.quantiles), 1)]
+    def columns(self, forecast: Forecast) -> np.ndarray:
+        """`B N h Q`: what the loss scores."""
+        if self.quantiles and forecast.readout.gives_quantiles:
+            return forecast.quantiles(self.quantiles)
+        return forecast.point[..., None]
 
-    def score(self, forecasts: np.ndarray) -> float:
-        return self._score(forecasts, np.ones(self.groups.shape, bool))
+    def score(self, columns: np.ndarray) -> float:
+        return self._score(columns, np.ones(self.groups.shape, bool))
 
-    def scores_by_group(self, forecasts: np.ndarray) -> np.ndarray:
+    def scores_by_group(self, columns: np.ndarray) -> np.ndarray:
         groups = np.unique(self.groups[self.weight.any(-1).numpy()])
-        return np.array([self._score(forecasts, self.groups == group) for group in groups])
+        return np.array([self._score(columns, self.groups == group) for group in groups])
 
-    def _score(self, forecasts: np.ndarray, chosen: np.ndarray) -> float:
-        values = torch.from_numpy(forecasts) / self.unit.unsqueeze(-1)
+    def _score(self, columns: np.ndarray, chosen: np.ndarray) -> float:
+        values = torch.from_numpy(columns) / self.unit.unsqueeze(-1)
         tensors = values, self.actual / self.unit, self.weight, self.past / self.unit
         with torch.no_grad():
             return float(plain_score(self.loss, *(each[chosen].unsqueeze(1) for each in tensors)))
 
 
-def _sample(table: Table, least_steps: int, joint: bool, split: Split) -> Cutoffs:
-    distances = split.test_size + np.arange(split.val_size, least_steps - 1, -1)
+def lacks_columns(loss: AnyLoss | None) -> bool:
+    return loss is None or loss.is_distribution_output or isinstance(loss, IMPLICIT)
+
+
+def is_clear(gains: np.ndarray) -> bool:
+    """Whether the mean gain over the groups of windows is above its standard error."""
+    return len(gains) > 2 and bool(gains.mean() > gains.std(ddof=1) / math.sqrt(len(gains)))
+
+
+def sampled_cutoffs(
+    table: Table, joint: bool, split: Split, least_steps: int, count: int = WINDOWS, step: int = 1
+) -> Cutoffs:
+    """About `count` series' windows that have at least `least_steps` in the validation rows."""
+    distances = split.test_size + np.arange(split.val_size, least_steps - 1, -step)
     choices = len(distances) * (1 if joint else len(table))
-    wanted = max(WINDOWS // len(table), FEW_GROUPS) if joint else WINDOWS
+    wanted = max(count // len(table), FEW_GROUPS) if joint else count
     drawn = np.sort(np.random.default_rng(0).choice(choices, min(wanted, choices), replace=False))
-    first, when = np.divmod(drawn[:, None], len(distances))
+    first, when = np.divmod(drawn[:, None], max(len(distances), 1))
     series = first + np.arange(len(table) if joint else 1)
     return Cutoffs(series, table.indptr[1:][series].astype(np.int64) - distances[when])
 

@@ -10,12 +10,13 @@ from nf_timexer.data import windows
 from nf_timexer.data.layout import Layout
 from nf_timexer.data.panel import Panel
 from nf_timexer.data.table import Table
-from nf_timexer.inference.ensemble import regression_quantiles
-from nf_timexer.inference.forecasts import forecast_panel
 from nf_timexer.inference.predictor import Predictor
+from nf_timexer.inference.regressions import Regressions
 
 
-def peeled(predictor: Predictor, table: Table, h: int) -> Iterator[tuple[str, np.ndarray]]:
+def point_forecasts_without(
+    predictor: Predictor, table: Table, h: int
+) -> Iterator[tuple[str, np.ndarray]]:
     """Each cause's name, and the point forecast (`series h`) once it and those before it are off.
 
     The forecast is of each series' last `h` rows. What the last cause leaves is the baseline.
@@ -25,7 +26,7 @@ def peeled(predictor: Predictor, table: Table, h: int) -> Iterator[tuple[str, np
     ahead = ~table.training_rows(h)
 
     def point() -> np.ndarray:
-        return forecast_panel(predictor, panel, cutoffs, [0.5], h)[..., 0].reshape(-1, h)
+        return predictor.forecast(panel, cutoffs, h).point.reshape(-1, h)
 
     rest = None
     for name, values in zip(layout.temporal, panel.values[1:], strict=False):
@@ -40,12 +41,17 @@ def peeled(predictor: Predictor, table: Table, h: int) -> Iterator[tuple[str, np
         panel.steps_without_holidays = h
         yield own_name("holidays", layout), (rest := point())
     rest = point() if rest is None else rest
-    with torch.inference_mode():
-        seasonal, plain = (
-            regression_quantiles(predictor, panel, cutoffs, [0.5], h, seasons).view(-1, h).numpy()
-            for seasons in (True, False)
-        )
-    yield own_name("calendar", layout), (rest - np.nan_to_num(seasonal - plain)).astype(rest.dtype)
+    plan, allow_negative = predictor.plan, predictor.config.allow_negative
+    seasonal, plain = (
+        Regressions()
+        .of(panel, plan, allow_negative, cutoffs, h, seasons)
+        .quantiles(torch.tensor([0.5]))
+        for seasons in (True, False)
+    )
+    yield (
+        own_name("calendar", layout),
+        (rest - (seasonal - plain).view(-1, h).numpy()).astype(rest.dtype),
+    )
 
 
 def own_name(name: str, layout: Layout) -> str:

@@ -1,9 +1,11 @@
-"""A network with the plan that it was built from: all that a fit learns."""
+"""The whole forecaster: a network, the regression, their weights, the floor and the calibration."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator
 from copy import deepcopy
 from dataclasses import replace
+from functools import cache, partial
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 
@@ -12,14 +14,22 @@ from nf_timexer.config import defaults, limits
 from nf_timexer.config.plan import Plan
 from nf_timexer.config.settings import Config
 from nf_timexer.data.batch import Batch
+from nf_timexer.data.panel import Panel
 from nf_timexer.data.scaling import Scaler
-from nf_timexer.inference.linear_path import LinearPath
+from nf_timexer.data.signs import Signs
+from nf_timexer.data.table import Cutoffs
+from nf_timexer.inference.blend import Blend
+from nf_timexer.inference.forecast import Forecast
+from nf_timexer.inference.longer_horizons import error_growth
+from nf_timexer.inference.network_output import NetworkOutput
+from nf_timexer.inference.regressions import Regressions
+from nf_timexer.inference.weighting import gauged, regression_odds
 from nf_timexer.outputs.point import PointReadout
 from nf_timexer.outputs.readouts import readout_for
 
 
 class Predictor(nn.Module):
-    """Maps a batch to `B N h K` outputs, which its readout turns into forecasts."""
+    """All that a fit learns. `forecast` takes a panel and cutoffs, and gives a `Forecast`."""
 
     def __init__(self, config: Config, plan: Plan) -> None:
         super().__init__()
@@ -36,21 +46,94 @@ class Predictor(nn.Module):
         if plan.learns_quantiles:  # a short fit then starts from the window's mean, not from noise
             for parameter in self.network.get_submodule("head").parameters():
                 nn.init.zeros_(parameter)
-        self.linear_path = LinearPath(shape, plan.layout.historic) if plan.has_linear_path else None
         self.widening = nn.Buffer(torch.tensor(0.0))
 
     def forward(self, batch: Batch) -> Tensor:
-        """In float32, under mixed precision too."""
+        """The network's `B N h K` outputs, in float32 under mixed precision too."""
         return self.network(batch.window).float()
 
-    def forecast(self, batch: Batch, quantiles: Sequence[float] | None = None) -> Tensor:
-        """The network's `B N h Q` columns, as its readout describes them."""
-        output, readout = self(batch), self.readout()
-        if self.linear_path:
-            path = batch.loc + batch.scale * self.linear_path(batch.window)
-            shift = self.linear_path.share * (path - readout.forecast(output, batch, [0.5])[..., 0])
-            batch = batch._replace(loc=batch.loc + shift)
-        return readout.forecast(output, batch, quantiles)
+    @torch.no_grad()
+    def forecast(
+        self,
+        panel: Panel,
+        cutoffs: Cutoffs,
+        h: int | None = None,
+        regressions: Regressions | None = None,
+        seed: int | None = None,
+    ) -> Forecast:
+        """Pass the same `regressions` for the same table, and no window is solved twice."""
+        h, regressions = h or self.config.h, regressions or Regressions()
+        blends = [
+            self._weighted(self._blend(panel, part, h, regressions, seed), panel, part, regressions)
+            for part in cutoffs.split(self.inference_batch_size(len(panel)))
+        ]
+
+        def median_of(earlier: Cutoffs) -> np.ndarray:
+            return self.forecast(panel, earlier, h, regressions, seed).median
+
+        growth = cache(partial(error_growth, panel, cutoffs, h, median_of))
+        return Forecast(panel.table, cutoffs, [(1, blends)], growth if h > self.config.h else None)
+
+    def _blend(
+        self, panel: Panel, cutoffs: Cutoffs, h: int, regressions: Regressions, seed: int | None
+    ) -> Blend:
+        """Both members' forecasts, at the weight that the fit chose."""
+        config, plan = self.config, self.plan
+        network = list(self._network_outputs(panel, cutoffs, h, seed))
+        floor = torch.from_numpy(self.floor(panel.signs, cutoffs))
+        if not plan.ensemble_weight:
+            return Blend(network, h, floor)
+        regression = regressions.of(panel, plan, config.allow_negative, cutoffs, h)
+        return Blend(network, h, floor, regression.widened(plan.width), plan.ensemble_weight)
+
+    def _network_outputs(
+        self, panel: Panel, cutoffs: Cutoffs, h: int, seed: int | None
+    ) -> Iterator[NetworkOutput]:
+        """The model's own horizon, then further ones that take the median so far for history."""
+        scaler, own_h, medians = self.scaler(), self.config.h, list[Tensor]()
+        for start in range(0, h, own_h):
+            batch = scaler.to_forecast(panel, cutoffs, torch.cat(medians, 2) if start else None)
+            yield (output := self.network_output(batch.to(self.device), seed))
+            if start + own_h < h:
+                medians.append(output.median())
+
+    def network_output(self, batch: Batch, seed: int | None = None) -> NetworkOutput:
+        seed = self.config.training.random_seed if seed is None else seed
+        return NetworkOutput(self(batch), batch.scales(), self.readout(), seed, self.plan.width)
+
+    def _weighted(
+        self, blend: Blend, panel: Panel, cutoffs: Cutoffs, regressions: Regressions
+    ) -> Blend:
+        if blend.regression is None or self.config.training.linear_share is not None:
+            return blend
+        latest_errors = partial(self._latest_errors, panel, cutoffs, regressions)
+        return replace(blend, odds=regression_odds(blend, latest_errors))
+
+    def _latest_errors(
+        self, panel: Panel, cutoffs: Cutoffs, regressions: Regressions, wanted: Tensor
+    ) -> Tensor:
+        """`2 B N`: of each member's forecast from one horizon before the wanted cutoffs."""
+        layout, steps = panel.layout, self.config.h
+        errors = torch.full((2, *wanted.shape), torch.nan, dtype=torch.float64)
+        if self.config.history_size:  # which these forecasts must keep to as well
+            steps = min(steps, layout.history - layout.lookback)
+            panel = panel.reading(layout.history - steps)
+        if steps > 0:
+            chosen = wanted.any(1).numpy()
+            earlier = Cutoffs(cutoffs.series[chosen], cutoffs.rows[chosen] - steps)
+            blend = self._blend(panel, earlier, steps, regressions, None)
+            actual = torch.from_numpy(panel.targets(earlier, steps))
+            points = torch.stack([point for point, _ in gauged(blend)])
+            found = (points.maximum(blend.floor[..., None]) - actual).abs().nanmean(-1)
+            assert blend.regression
+            errors[:, chosen] = found.where(blend.regression.is_known[..., 0], torch.nan)
+        return errors
+
+    def floor(self, signs: Signs, cutoffs: Cutoffs) -> np.ndarray:
+        """`B N`: what no forecast of each window goes below."""
+        if self.config.allow_negative:
+            return np.full(cutoffs.rows.shape, -np.inf)
+        return signs.floor(cutoffs, self.plan.layout.reach)
 
     @property
     def device(self) -> torch.device:
@@ -79,7 +162,10 @@ class Predictor(nn.Module):
     def scaler(self) -> Scaler:
         config, layout = self.config, self.plan.layout
         reach = self.plan.trained_lookback or layout.lookback
-        return Scaler(layout, self.statistics(), config.centre, config.exclude_insample_y, reach)
+        periods = tuple(season.period for season in self.plan.seasons)
+        return Scaler(
+            layout, self.statistics(), config.centre, config.exclude_insample_y, reach, periods
+        )
 
     def readout(self) -> PointReadout:
         return readout_for(self.loss, float(self.widening))

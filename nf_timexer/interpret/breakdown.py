@@ -13,7 +13,7 @@ from nf_timexer.core.levels import Levels
 from nf_timexer.core.model_list import ModelList
 from nf_timexer.core.request import ForecastRequest
 from nf_timexer.frames.slicing import ids_of, times_of
-from nf_timexer.inference.components import own_name, peeled
+from nf_timexer.inference.components import own_name, point_forecasts_without
 from nf_timexer.interpret.choice import chosen_model
 
 if TYPE_CHECKING:
@@ -166,7 +166,9 @@ def contributions(
     stages: Any = 0
     for weight, each in forecaster.members:
         predictor = each.ready_predictor(forecasts.scaled)
-        names, own = zip(*peeled(predictor, forecasts.scaled, windows.h), strict=True)
+        names, own = zip(
+            *point_forecasts_without(predictor, forecasts.scaled, windows.h), strict=True
+        )
         stages = stages + weight * np.stack(own)
     in_own_unit = [forecasts.state.scalers.unscale(table, x, windows.series) for x in stages]
     whole = forecasts.with_quantiles(entry, levels.quantiles) if levels else forecasts.of(entry)

@@ -2,7 +2,6 @@
 
 import inspect
 from collections.abc import Sequence
-from contextlib import nullcontext
 from typing import Any, Self
 
 import numpy as np
@@ -19,15 +18,19 @@ from nf_timexer._neuralforecast.model import HostModel
 from nf_timexer.config import checks, requirements
 from nf_timexer.config.plan import Plan
 from nf_timexer.data import windows
+from nf_timexer.data.panel import Panel
 from nf_timexer.data.seen_rows import SeenRows
 from nf_timexer.data.summary import Split, Summary
 from nf_timexer.data.table import Cutoffs, Table
-from nf_timexer.inference import attribution, forecasts
-from nf_timexer.inference.ensemble import Regressions
+from nf_timexer.inference import attribution
+from nf_timexer.inference.forecast import Forecast
+from nf_timexer.inference.notices import warn_of_unused_targets
 from nf_timexer.inference.predictor import Predictor
+from nf_timexer.inference.regressions import Regressions
 from nf_timexer.outputs.readouts import IMPLICIT
 from nf_timexer.training.devices import first_device
 from nf_timexer.training.fit import Fit
+from nf_timexer.training.report import announce
 
 LOADER_KEYWORDS = inspect.signature(DataLoader).parameters.keys()
 
@@ -55,19 +58,32 @@ class Estimator(HostModel):
         test_size: int = 0,
         random_seed: int | None = None,
         distributed_config: Any = None,
+        *,
+        regressions: Regressions | None = None,
     ) -> Self:
         """Train on a table or on one of NeuralForecast's data sets. A failure changes nothing."""
         split = Split(val_size or 0, test_size)
         requirements.check_split(split, self.config)
+        regressions = regressions or Regressions()
         with undone_on_failure([self]):
             for _, model in self.companions:
                 model.alias, model.trainer_kwargs = self.alias, dict(self.trainer_kwargs)
-                model.fit(dataset, val_size, test_size, random_seed, distributed_config)
+                model.fit(
+                    dataset,
+                    val_size,
+                    test_size,
+                    random_seed,
+                    distributed_config,
+                    regressions=regressions,
+                )
             seed = self.random_seed if random_seed is None else random_seed
-            self._fit_predictor(dataset, split, seed, distributed_config)
+            self._fit_predictor(dataset, split, seed, distributed_config, regressions)
+            announce(repr(self), self.plan)
         return self
 
-    def _fit_predictor(self, dataset: Any, split: Split, seed: int, cluster: Any) -> None:
+    def _fit_predictor(
+        self, dataset: Any, split: Split, seed: int, cluster: Any, regressions: Regressions
+    ) -> None:
         config = self.config
         if on_spark := spark.is_partitioned(dataset):
             if config.joint:
@@ -84,7 +100,7 @@ class Estimator(HostModel):
             for losses in (self.train_trajectories, self.valid_trajectories)
         )
         known = self.seen_rows.covers(summary.seen_rows)
-        fit = Fit(summary, split, seed, self.trainer_kwargs, known)
+        fit = Fit(summary, split, seed, self.trainer_kwargs, known, regressions=regressions)
         self.metrics = spark.run(fit, self, dataset, cluster) if on_spark else fit.run(self, tables)
         self.seen_rows |= summary.seen_rows
         self.val_size, self.test_size = split
@@ -101,33 +117,28 @@ class Estimator(HostModel):
         self,
         table: Table,
         cutoffs: Cutoffs,
-        quantiles: Sequence[float] | None = None,
         h: int | None = None,
         random_seed: int | None = None,
         regressions: Regressions | None = None,
-    ) -> np.ndarray:
-        """`B N h Q`: the columns of the loss or, with `quantiles`, a point forecast and those."""
-        regressions = {} if regressions is None else regressions
-        # Saving the generators' states takes a tenth of a small forecast's time.
-        may_draw = self.loss.is_distribution_output
-        seed = self.random_seed if random_seed is None else random_seed
-        with runtime.seeded(seed) if may_draw else nullcontext():
-            predictor, h = self.ready_predictor(table), h or self.h
-            values = forecasts.forecast(predictor, table, cutoffs, quantiles, h, regressions)
-        if not self.companions:
-            return values
-        return self.members[0][0] * values + sum(
-            weight * model.forecast(table, cutoffs, quantiles, h, random_seed, regressions)
-            for weight, model in self.companions
-        )
+    ) -> Forecast:
+        """Of these windows. Pass the same `regressions` for the same table, to share their work."""
+        regressions, weighted = regressions or Regressions(), []
+        for weight, model in self.members:
+            predictor = model.ready_predictor(table)
+            panel = Panel(table, predictor.plan.layout)
+            weighted.append(
+                (weight, predictor.forecast(panel, cutoffs, h, regressions, random_seed))
+            )
+        warn_of_unused_targets(table, cutoffs, regressions.codes)
+        return Forecast.average(weighted)
 
     def explain(
         self, table: Table, cutoffs: Cutoffs, explainer_config: dict[str, Any]
     ) -> dict[str, Tensor | None]:
         """Attributions, as `NeuralForecast.explain` reads them from `explanations`."""
         with runtime.seeded(self.random_seed):
-            predictor, final = self.ready_predictor(table), self.forecast(table, cutoffs)
-            return attribution.explain(predictor, table, cutoffs, final, explainer_config)
+            forecast = self.forecast(table, cutoffs)
+            return attribution.explain(self.ready_predictor(table), forecast, explainer_config)
 
     def predict(
         self,
@@ -156,7 +167,7 @@ class Estimator(HostModel):
         if self.loss.is_distribution_output and not quantiles:
             # HINT asks for its grid by writing it into the loss. That grid starts at 0.
             quantiles = self.loss.quantiles.clamp(min=1e-4).tolist()
-        values = self.forecast(table, cutoffs, quantiles, h, random_seed)
+        values = self.forecast(table, cutoffs, h, random_seed).columns(quantiles)
         if quantiles and isinstance(self.loss, IMPLICIT):
             # NeuralForecast asks for one level at a time, and for it alone.
             values = values[..., 1:]
@@ -173,16 +184,10 @@ class Estimator(HostModel):
         **_: Any,
     ) -> np.ndarray:
         """Sample paths over the last `h` rows of each series: `series paths h`."""
-        if not self.predictor.readout().gives_quantiles:
-            raise ValueError(
-                f"{self!r} has the loss {type(self.loss).__name__}, which gives no distribution to "
-                "sample. Use MQLoss or a DistributionLoss, or fit with prediction_intervals."
-            )
         table, levels = datasets.as_table(dataset), list(quantiles or DEFAULT_QUANTILE_GRID)
         cutoffs = windows.rolling(table, np.array([self.h]), self.MULTIVARIATE)
-        values = self.forecast(table, cutoffs, levels, random_seed=random_seed)
-        values = values[..., 1 : 1 + len(levels)].reshape(len(table), self.h, -1)
-        return datasets.draw_paths(levels, values, table, n_paths, random_seed, method)
+        forecast = self.forecast(table, cutoffs, random_seed=random_seed)
+        return forecast.paths(n_paths, levels, random_seed, method)
 
     @property
     def members(self) -> list[tuple[float, Self]]:

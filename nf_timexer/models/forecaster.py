@@ -19,10 +19,10 @@ from nf_timexer._neuralforecast.serialization import (
     with_attached,
 )
 from nf_timexer.checkpoint import migrations, transfer
+from nf_timexer.checkpoint.linear_path import saved_predictor
 from nf_timexer.checkpoint.record import Record
 from nf_timexer.config import checks, trainer_arguments
 from nf_timexer.config.settings import Architecture, Config, Covariates, Training, check_losses
-from nf_timexer.inference.predictor import Predictor
 from nf_timexer.models import docstrings
 from nf_timexer.models.estimator import Estimator
 
@@ -201,7 +201,7 @@ class Forecaster(Estimator):
         """torch calls this before it loads the weights of the parts."""
         record = Record.from_tensor(state)
         if not self.predictor.fits(record.plan):
-            self.predictor = Predictor(self.config, record.plan)
+            self.predictor = saved_predictor(self.config, record.plan)
         self.predictor.plan, self.seen_rows = record.plan, record.seen_rows
         self.train_trajectories[:] = record.train_trajectories
         self.valid_trajectories[:] = record.valid_trajectories

@@ -20,8 +20,6 @@ AIM_AT_MEDIAN = (
     *(losses.HuberLoss, losses.TukeyLoss),
 )
 AIM_AT_QUANTILE = (losses.QuantileLoss, losses.HuberQLoss)
-# Losses that give any quantile are calibrated on these.
-CALIBRATED_LEVELS = [0.1, 0.5, 0.9]
 
 
 def fold(values: Tensor) -> Tensor:
@@ -103,10 +101,3 @@ class PointReadout:
 
     def training_loss(self, output: Tensor, batch: Batch) -> Tensor:
         return point_score(self.loss, self.forecast(output, batch), batch)
-
-    def validation_loss(self, output: Tensor, batch: Batch, valid_loss: AnyLoss) -> Tensor:
-        return point_score(valid_loss, self.forecast(output, batch), batch)
-
-    def quantiles(self, output: Tensor, batch: Batch) -> tuple[list[float], Tensor]:
-        """Levels and their `B N h Q` forecasts, if the readout `widens`."""
-        return CALIBRATED_LEVELS, self.forecast(output, batch, CALIBRATED_LEVELS)[..., 1:]

@@ -73,13 +73,6 @@ class QuantileReadout(PointReadout):
             scaled = interpolated(scaled, self.levels, [0.5, *quantiles])
         return unscaled(scaled, batch)
 
-    def quantiles(self, output: Tensor, batch: Batch) -> tuple[list[float], Tensor]:
-        return self.levels, self.forecast(output, batch)
-
-    def validation_loss(self, output: Tensor, batch: Batch, valid_loss: AnyLoss) -> Tensor:
-        forecast = uncrossed(self.forecast(output, batch), valid_loss.quantiles.tolist())
-        return point_score(valid_loss, forecast, batch)
-
 
 class ImplicitReadout(PointReadout):
     """A centre and a spread; the loss's own small network shapes the quantile function.
@@ -110,20 +103,13 @@ class ImplicitReadout(PointReadout):
         levels = [0.5, *(quantiles or [])]
         return unscaled(uncrossed(self._at(output, output.new_tensor(levels)), levels), batch)
 
-    def _score(self, loss: AnyLoss, output: Tensor, batch: Batch, levels: Tensor) -> Tensor:
-        at_levels = copy(loss)
-        at_levels.q = levels.flatten(0, 1)
-        return point_score(at_levels, unscaled(self._at(output, levels), batch), batch)
-
     def training_loss(self, output: Tensor, batch: Batch) -> Tensor:
         # Drawn on the CPU, since MPS has no beta distribution.
         beta = torch.distributions.Beta(self.loss.concentration1, self.loss.concentration0)
         levels = beta.sample((*output.shape[:3], 1)).to(output.device)
-        return self._score(self.loss, output, batch, levels)
-
-    def validation_loss(self, output: Tensor, batch: Batch, valid_loss: AnyLoss) -> Tensor:
-        levels = output.new_tensor([0.1, 0.3, 0.5, 0.7, 0.9]).view(-1, 1, 1, 1, 1)
-        return torch.stack([self._score(valid_loss, output, batch, x) for x in levels]).mean()
+        at_levels = copy(self.loss)
+        at_levels.q = levels.flatten(0, 1)
+        return point_score(at_levels, unscaled(self._at(output, levels), batch), batch)
 
 
 class DefaultLoss(nn.Module):

@@ -9,11 +9,9 @@ from torch import Tensor
 from nf_timexer.data.batch import Batch
 from nf_timexer.outputs.distributions import AnyLoss, Family, family_of
 from nf_timexer.outputs.point import (
-    CALIBRATED_LEVELS,
     MULTI_QUANTILE,
     PointReadout,
     fold,
-    point_score,
 )
 from nf_timexer.outputs.quantiles import (
     DefaultLoss,
@@ -77,22 +75,6 @@ class DistributionReadout(PointReadout):
         return self.loss(
             y=fold(batch.actual / batch.unit), distr_args=parameters, mask=fold(batch.weight)
         )
-
-    def validation_loss(self, output: Tensor, batch: Batch, valid_loss: AnyLoss) -> Tensor:
-        if valid_loss.is_distribution_output:
-            return self.training_loss(output, batch)
-        if isinstance(valid_loss, (*MULTI_QUANTILE, losses.sCRPS)):
-            scorer = valid_loss.mql if isinstance(valid_loss, losses.sCRPS) else valid_loss
-            quantiles = scorer.quantiles.tolist()
-            forecast = self.forecast(output, batch, quantiles)[..., 1 : 1 + len(quantiles)]
-        else:
-            forecast = self.forecast(output, batch, [0.5])[..., :1]
-        return point_score(valid_loss, forecast, batch)
-
-    def quantiles(self, output: Tensor, batch: Batch) -> tuple[list[float], Tensor]:
-        in_own_unit = batch._replace(unit=torch.ones_like(batch.unit))  # counts have only one unit
-        forecast = self.forecast(output, in_own_unit, CALIBRATED_LEVELS) / batch.unit.unsqueeze(-1)
-        return CALIBRATED_LEVELS, forecast[..., 1 : 1 + len(CALIBRATED_LEVELS)]
 
 
 def readout_for(loss: AnyLoss, widening: float = 0.0) -> PointReadout:

@@ -30,7 +30,7 @@ def covariate_groups(history: History, seasons: tuple[Season, ...], p: Priors) -
     x, curved = lines[:, :MOST_EXPANDED], curved[:, :MOST_EXPANDED]
     has_main = bool(seasons) and seasons[0].kind == "main"
     width = max(round(seasons[0].period), 3) if has_main else 4
-    recency = (-(history.age / (p.effect_change_age * history.span)).clamp(max=20)).exp()[:, None]
+    recency = (-(10 * history.age / history.span).clamp(max=20)).exp()[:, None]
     forms = [
         (lines, p.effect),
         (torch.cat([(x - 0.5).relu() * curved, (-x - 0.5).relu() * curved], 1), p.hinge),

@@ -6,33 +6,37 @@ import torch
 from torch import Tensor
 
 from nf_timexer.regression.covariates import leading_covariate, novelty
-from nf_timexer.regression.sizes import Regression
-from nf_timexer.regression.zeros import zero_probability
 from nf_timexer.regression.history import History, mean
 from nf_timexer.regression.priors import PRIORS, Priors
 from nf_timexer.regression.seasons import Season
+from nf_timexer.regression.sizes import Regression
 from nf_timexer.regression.transform import BoxCox, restore
+from nf_timexer.regression.zeros import zero_probability
 
 # Errors are logistic, with this scale for a spread of 1.
 LOGISTIC = 0.6
 
 
 class Predictive(NamedTuple):
-    """Zero with some probability, and otherwise logistic in Box-Cox units. All are `... h`."""
+    """Zero with some probability, and otherwise logistic in Box-Cox units."""
 
-    zero: Tensor
-    centre: Tensor  # NaN for a history with no observation
-    spread: Tensor
-    power: Tensor
-    unit: Tensor
-    doubt: Tensor  # a further spread in the target's unit, where the covariates are new
+    zero: Tensor  # ... h
+    centre: Tensor  # ... h
+    spread: Tensor  # ... h
+    doubt: Tensor  # ... h, a further spread in the target's unit, where the covariates are new
+    power: Tensor  # ... 1
+    unit: Tensor  # ... 1
+    is_known: Tensor  # ... 1, whether the history has any observation
 
     def quantiles(self, levels: Tensor) -> Tensor:
         """`... h Q`, in the target's unit."""
-        zero, centre, spread, power, unit, doubt = (values.unsqueeze(-1) for values in self)
+        zero, centre, spread, doubt, power, unit, _ = (values.unsqueeze(-1) for values in self)
         above = (levels - zero) / (1 - zero).clamp(min=1e-6)
-        scaled = centre + spread * LOGISTIC * above.logit(1e-6)
-        return restore(scaled, 0, 1, power, unit) * (above > 0) + doubt * LOGISTIC * levels.logit()
+        sizes = restore(centre + spread * LOGISTIC * above.logit(1e-6), power, unit)
+        return sizes * (above > 0) + doubt * LOGISTIC * levels.logit()
+
+    def widened(self, factor: float) -> "Predictive":
+        return self._replace(spread=factor * self.spread)
 
 
 def forecast(
@@ -52,8 +56,9 @@ def forecast(
             informed = history._replace(future=torch.cat([history.future, leader], 1)).select(led)
             better = _hurdle(informed, seasons, usual_spread, seasonal, priors)
             reached = torch.arange(history.h) < lead[led]
-            pairs = zip(result, better, strict=True)
-            result = Predictive(*(x.index_put((led,), y.where(reached, x[led])) for x, y in pairs))
+            pairs = zip(result[:4], better, strict=False)
+            steps = (own.index_put((led,), new.where(reached, own[led])) for own, new in pairs)
+            result = Predictive(*steps, *result[4:])
     return result
 
 
@@ -66,13 +71,12 @@ def _hurdle(
     units = BoxCox(y.masked_fill(is_zero, torch.nan), history.nonnegative, is_consecutive)
     sizes = Regression(history._replace(target=units.scaled), seasons, p)
     centre = units.loc + units.scale * sizes.centre(seasonal)
-    zero = torch.zeros_like(centre)
+    zero = torch.zeros(centre.shape)
     if (some := is_zero.any(1)).any():
         flags = history._replace(target=is_zero.float().masked_fill(y.isnan(), torch.nan))
         chance = zero_probability(flags.select(some), seasons, seasonal, p)
-        zero = zero.index_put((some,), chance.double())
+        zero = zero.index_put((some,), chance)
     deviation = mean((y - mean(y)).abs())
-    doubt = p.novelty * novelty(history) * deviation.where(deviation > 0, usual_spread)
-    centre = centre.masked_fill(y.isnan().all(1, keepdim=True), torch.nan)
-    parts = zero, centre, units.scale * sizes.spread(), units.power, units.unit, doubt
-    return Predictive(*torch.broadcast_tensors(*parts))
+    doubt = novelty(history) * deviation.where(deviation > 0, usual_spread)
+    spread, is_known = units.scale * sizes.spread(), (y == y).any(1, keepdim=True)
+    return Predictive(zero, centre, spread, doubt, units.power, units.unit, is_known)

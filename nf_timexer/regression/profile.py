@@ -9,6 +9,9 @@ from nf_timexer.regression.history import History, average, magnitude
 from nf_timexer.regression.priors import Priors
 from nf_timexer.regression.seasons import Season
 
+# An error counts for less the older it is, and fades over this many cycles.
+CYCLES = 3
+
 
 def seasonal_profile(
     errors: Tensor, usable: Tensor, history: History, seasons: tuple[Season, ...], p: Priors
@@ -17,7 +20,7 @@ def seasonal_profile(
     profile, age = torch.zeros(len(errors), len(history.time)), history.age[: history.rows]
     for index, season in sorted(enumerate(seasons), key=lambda each: each[1].period):
         if season.period <= season.slots:  # a date has a single row
-            weights = usable * (-(age / (p.profile_cycles * season.period)).clamp(max=20)).exp()
+            weights = usable * (-(age / (CYCLES * season.period)).clamp(max=20)).exp()
             left = errors - profile[:, : history.rows]
             profile = profile + _effects(left, weights, history.positions[:, index], season, p)
     return profile[:, history.rows :]
@@ -43,6 +46,6 @@ def _effects(
     tamed = weights * limit * (errors / limit).tanh()
     pairs = (count**2 - sums(weights**2)).sum(1, keepdim=True)
     shared = ((sums(tamed) ** 2 - sums(tamed**2)).sum(1, keepdim=True) / (pairs + 1)).relu()
-    signal = p.profile * noise + p.profile_measured * shared + p.profile_peak * means**2
+    signal = shared + p.profile_peak * means**2
     doubt = noise + p.profile_outlier * means**2 / (count + 0.1) + scatter / (count + 1)
     return (means * signal / (signal + doubt / count)).gather(1, nearest)

@@ -51,12 +51,20 @@ def ridge(gram: Tensor, moments: Tensor, variances: Tensor) -> tuple[Tensor, Ten
 
 
 def evidence_updates(
-    x: Tensor, y: Tensor, rows: Tensor, design: Design, variances: Tensor, count: int, p: Priors, noise: float | None = None
+    x: Tensor,
+    y: Tensor,
+    rows: Tensor,
+    design: Design,
+    variances: Tensor,
+    count: int,
+    p: Priors,
+    fits_noise: bool = True,
 ) -> Posterior:
     """Solve for whitened `B P T` and `B 1 T`, and adapt the prior variances, `count` times.
 
     This is the update of automatic relevance determination (MacKay 1992), under a hyperprior:
     first for each group of columns, and then for each column around its group.
+    Unless it `fits_noise`, the rows have been scaled to a variance of 1.
     """
     gram, moments = x @ x.mT, y @ x.mT
     for _ in range(count):
@@ -64,10 +72,9 @@ def evidence_updates(
         # How far the data, and not the prior, determines each coefficient.
         determined = (1 - covariance.diagonal(dim1=1, dim2=2) / variances).clamp(0, 1)
         variance = torch.ones_like(rows)
-        if noise is None:
-            dof = (rows - p.freedom * determined.sum(1, keepdim=True)).clamp(min=0.1)
+        if fits_noise:
             squares = (y - coefficients[:, None] @ x).square().sum(2)
-            variance = (squares + p.noise_prior) / (dof + p.noise_dof)
+            variance = (squares + p.noise_prior) / (rows + p.noise_dof)
         sizes = coefficients**2 / variance
         total = (sizes / design.variances) @ design.same_group + design.group_dof
         groups = design.variances * total / (determined @ design.same_group + design.group_dof)

@@ -10,7 +10,7 @@ from nf_timexer.regression.seasons import Season
 
 MOST_SHIFTS = 4
 # A shift lasts at least this many rows, and is this many times the size of the usual change.
-ROWS, SIZE = 3, 4.0
+ROWS, SIZE = 3, 6.0
 
 
 def shift_group(history: History, effects: Tensor, seasons: tuple[Season, ...]) -> Group:

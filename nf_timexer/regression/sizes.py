@@ -60,13 +60,12 @@ class Regression:
         return whitened(residuals[:, None], self.history.seen, self.ar * self.paired, self.ar)[:, 0]
 
     def _autocorrelation(self) -> Tensor:
-        """The AR coefficient. Fitting the level has taken some of it away, which is put back."""
+        """The AR coefficient, from residuals that are limited so that no outlier decides it."""
         residuals = self._residuals()
         now = (residuals / (3 * average(magnitude(residuals), self.weights) + 1e-9)).tanh()
         before, both = previous(now), self.weights * self.paired
         measured = 2 * average(now * before, both) / (average(now**2 + before**2, both) + 1e-8)
-        stretched = self.p.ar_gain * measured.clamp(-0.99, 0.99).atanh() - self.p.ar_bias
-        return stretched.tanh().clamp(1e-3, 0.995)
+        return measured.clamp(1e-3, 0.995)
 
     def _robustness(self) -> Tensor:
         """Cauchy weights, which fall for a large innovation and for a row far from the fit."""
@@ -100,7 +99,7 @@ class Regression:
         recency = history.seen * (-(age / (p.volatility_age * history.h)).clamp(max=40)).exp()
         volatility = average(sizes, recency) / usual + 0.02
         spread = (self._variance() * self.posterior.noise.sqrt() * usual).sqrt()
-        return spread * volatility**p.volatility * (1 + p.few_rows / (count + 1))
+        return spread * volatility**p.volatility
 
     def _variance(self) -> Tensor:
         """From the coefficients, the innovations and the level's walk, in units of the noise."""
@@ -111,5 +110,5 @@ class Regression:
         return (
             p.of_coefficients * (posterior.covariance @ ahead * ahead).sum(1).clamp(min=0)
             + p.of_noise * (1 - self.carry**2) / (1 - self.ar**2)
-            + p.of_level * walk * self.lead**p.of_level_lead
+            + p.of_level * walk * self.lead
         )

@@ -30,8 +30,8 @@ class BoxCox:
         self.scaled = ((y - self.loc) / self.scale).float()
 
 
-def restore(scaled: Tensor, loc: Tensor, scale: Tensor, power: Tensor, unit: Tensor) -> Tensor:
-    y = scaled * scale + loc
+def restore(y: Tensor, power: Tensor, unit: Tensor) -> Tensor:
+    """Undoes the power, for values that are no longer centred or scaled."""
     return torch.where(power < 1, (y * power).clamp(min=1e-12) ** (1 / power), y) * unit
 
 

@@ -14,11 +14,11 @@ def trend_groups(history: History, p: Priors) -> list[Group]:
     knots = _ladder(0, float(age[0]) + 1, 1.5)
     widths = knots.diff(dim=0)
     ramps = -((age - knots[:-1]) / widths).clamp(0, 1)
-    walk = p.level * widths.T * (knots[1:].T / 10) ** p.level_age * (100 / span) ** p.level_span
+    walk = p.level * widths.T * (100 / span) ** p.level_span
 
     lengths = _ladder(4, 2.5 * (float(age[0]) + 1), 2.5)[:-1]
-    slopes = p.damping * (1 - (-lead / (p.damping * lengths)).exp()) - (age / lengths).clamp(max=1)
-    bend = p.slope * (lengths.T / 30) ** p.slope_age * (100 / span) ** p.slope_span
+    slopes = 1 - (-lead / lengths).exp() - (age / lengths).clamp(max=1)
+    bend = p.slope * (lengths.T / span) ** 2
     # A slope much longer than the history is left out, so that padding changes nothing.
     reached = ((2.5 * (oldest + 1) / lengths.T - 1) / 1.5).clamp(0, 1)
     line = (history.time / (oldest + 1))[:, None]
@@ -26,7 +26,7 @@ def trend_groups(history: History, p: Priors) -> list[Group]:
         Group("constant", torch.ones(1, len(age)), 1e4),
         Group("level", ramps, walk, p.trend_dof),
         Group("slope", slopes, bend * reached + 1e-12, p.trend_dof),
-        Group("line", line, p.line * _straightness(history) ** p.line_power),
+        Group("line", line, p.line * _straightness(history) ** 1.5),
     ]
 
 

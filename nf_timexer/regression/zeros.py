@@ -26,7 +26,7 @@ def zero_probability(
         curvature = chance * (1 - chance) + 1e-3
         root = (weights * curvature + 1e-20).sqrt()[:, None]
         working = (logits + ((flags - chance) / curvature).clamp(-6, 6))[:, None]
-        fit = evidence_updates(past * root, working * root, rows, design, variances, 1, p, noise=1)
+        fit = evidence_updates(past * root, working * root, rows, design, variances, 1, p, False)
         variances, logits = fit.variances, design.combined(fit.coefficients)[:, : history.rows]
     columns = ~design.named("season") | seasonal
     return design.combined(fit.coefficients * columns)[:, history.rows :].sigmoid()

@@ -19,6 +19,8 @@ from nf_timexer.config import checks, limits, requirements
 from nf_timexer.data.seen_rows import SeenRows
 from nf_timexer.data.summary import Split
 from nf_timexer.data.table import Table
+from nf_timexer.inference.forecast import Forecast
+from nf_timexer.inference.regressions import Regressions
 from nf_timexer.outputs.readouts import readout_for
 from nf_timexer.search import default_space, docstrings, spaces, validation
 from nf_timexer.search.optuna_search import search_with_optuna
@@ -203,7 +205,11 @@ class AutoModel(HostAuto):
                 searched = validation.SearchedRows.of(table, test_size) if table else None
             assert selection
             build = partial(self.model_class, alias=repr(self))
-            options = {"random_seed": random_seed, "distributed_config": distributed_config}
+            options = {
+                "random_seed": random_seed,
+                "distributed_config": distributed_config,
+                "regressions": Regressions(),
+            }
             model = refit(build, selection, dataset, split, self.refit_with_val, options)
             progress.update()
         if searches and shown:
@@ -288,7 +294,7 @@ class AutoModel(HostAuto):
     def gives_quantiles(self) -> bool:
         return self.settings.fixed["loss"] is None or readout_for(self.loss).gives_quantiles
 
-    def forecast(self, *arguments: Any, **keywords: Any) -> np.ndarray:
+    def forecast(self, *arguments: Any, **keywords: Any) -> Forecast:
         return self.model.forecast(*arguments, **keywords)
 
     def explain(self, *arguments: Any, **keywords: Any) -> Any:

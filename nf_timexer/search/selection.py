@@ -6,11 +6,10 @@ from collections import Counter
 from dataclasses import dataclass, replace
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
 from nf_timexer.config.settings import EXOG_LISTS
-from nf_timexer.inference.backtest import Backtest
+from nf_timexer.inference.backtest import Backtest, is_clear
 from nf_timexer.search.trials import OBJECTS, Outcome
 
 # Averaged models must read the same columns in the same way.
@@ -101,7 +100,7 @@ def select(
         for trial, values in forecasts.items():
             average = (total + values) / (len(chosen) + 1)
             is_free = trial == start or not starts_with_defaults
-            if is_free or _is_clear(to_beat - backtest.scores_by_group(average)):
+            if is_free or is_clear(to_beat - backtest.scores_by_group(average)):
                 losses[trial] = backtest.score(average)
         chosen.append(min(losses, key=losses.__getitem__))
         loss = losses[chosen[-1]]
@@ -110,11 +109,6 @@ def select(
     counts = Counter(chosen)
     weights = {trial: counts[trial] / len(chosen) for trial in ranked if trial in counts}
     return Selection(kept, weights, loss, starts_with_defaults)
-
-
-def _is_clear(gains: np.ndarray) -> bool:
-    """Whether the mean gain over the groups of windows is above its standard error."""
-    return len(gains) > 2 and gains.mean() > gains.std(ddof=1) / math.sqrt(len(gains))
 
 
 def _check_for_errors(name: str, outcomes: list[Outcome]) -> None:

@@ -2,9 +2,9 @@
 
 import math
 import time
+import warnings
 from collections.abc import Callable
-from dataclasses import dataclass, field, replace
-from functools import partial
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -15,8 +15,9 @@ from nf_timexer.config import requirements
 from nf_timexer.config.plan import plan_fit
 from nf_timexer.data.summary import Split
 from nf_timexer.inference.backtest import Backtest
-from nf_timexer.inference.ensemble import Regressions
+from nf_timexer.inference.regressions import Regressions
 from nf_timexer.models.forecaster import Forecaster
+from nf_timexer.training.report import LOSES
 
 # Trials differ in length and decay their rate to the end, so they are compared at equal fractions
 # of their steps: the worse half stops at 30%, and again at 60%.
@@ -52,7 +53,7 @@ class Outcome:
 class Trial:
     """All that one trial needs besides its configuration. It is sent to Ray's workers.
 
-    Data that is not in memory has no `backtest`, and is ranked on the network's validation loss.
+    Data that is not in memory has no `backtest`, and is ranked on its validation loss.
     """
 
     model_class: Callable[..., Forecaster]
@@ -62,7 +63,7 @@ class Trial:
     is_short: bool
     refit_with_val: bool
     distributed_config: Any
-    regressions: Regressions = field(default_factory=dict)
+    regressions: Regressions = field(default_factory=Regressions)
 
     def run(self, config: dict[str, Any], report: Report) -> tuple[Outcome, dict[str, float]]:
         """`report` gets the scores on the way. The last ones are returned."""
@@ -70,12 +71,15 @@ class Trial:
         model = self.model_class(**config | NO_BAR)
         if self.backtest and not keeps_best_weights(model, self.refit_with_val):
             split = Split(0, split.held_out)  # as in the refit, which ends on its last weights
-        weight = self._shorten(model, split) if self.is_short else None
+        if self.is_short:
+            self._shorten(model, split)
         if not self.is_short and self.distributed_config is None:  # Spark cannot reach the study
             model.trainer_kwargs["callbacks"].append(_Reporter(self, report))
-        model.fit(self.dataset, *split, distributed_config=self.distributed_config)
-        if weight is not None:
-            model.predictor.plan = replace(model.plan, ensemble_weight=weight)
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", f".*{LOSES}")  # the final fit says so, if it does too
+            model.fit(
+                self.dataset, *split, None, self.distributed_config, regressions=self.regressions
+            )
         scores, forecasts = self.score(model, 100)
         status = "finished" if scores["loss"] < math.inf else "stopped"
         return Outcome(
@@ -84,8 +88,10 @@ class Trial:
 
     def score(self, model: Forecaster, percent: int) -> tuple[dict[str, float], np.ndarray | None]:
         if self.backtest:
-            forecast = partial(model.forecast, regressions=self.regressions)
-            forecasts = self.backtest.run(forecast, self.dataset)
+            forecast = model.forecast(
+                self.dataset, self.backtest.cutoffs, regressions=self.regressions
+            )
+            forecasts = self.backtest.columns(forecast)
             loss = self.backtest.score(forecasts)
         else:
             forecasts, losses = None, [loss for _, loss in model.valid_trajectories] or [math.inf]
@@ -94,14 +100,13 @@ class Trial:
         train_loss = model.train_trajectories[-1][1] if model.train_trajectories else math.nan
         return {"loss": loss, "train_loss": train_loss, "percent": percent}, forecasts
 
-    def _shorten(self, model: Forecaster, split: Split) -> float:
-        """Cut the steps, but keep what the full number implies. Gives that ensemble weight."""
+    def _shorten(self, model: Forecaster, split: Split) -> None:
+        """Cut the steps, but keep what the full number implies."""
         summary = requirements.checked_summary(self.dataset, model.config, split)
         full = plan_fit(model.config, summary, model.plan)
         assert full.schedule
         model.max_steps = math.ceil(SHORT_TRIAL * full.schedule.steps)
         model.lookback_dropout = full.schedule.lookback_dropout
-        return full.ensemble_weight
 
 
 class _Reporter(pl.Callback):

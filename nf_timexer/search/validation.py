@@ -8,9 +8,12 @@ import numpy as np
 from neuralforecast.tsdataset import TimeSeriesDataset
 
 from nf_timexer._neuralforecast.datasets import as_table
+from nf_timexer.config import defaults
+from nf_timexer.data.layout import Layout
+from nf_timexer.data.panel import Panel
 from nf_timexer.data.summary import Split
 from nf_timexer.data.table import Table
-from nf_timexer.inference.backtest import FEW_GROUPS, Backtest
+from nf_timexer.inference.backtest import FEW_GROUPS, Backtest, lacks_columns, sampled_cutoffs
 
 VALIDATION_SHARE = 0.15
 ENOUGH_VALIDATION_WINDOWS = 4_000
@@ -37,7 +40,12 @@ def size(data: Any, h: int, test_size: int, is_sampled: bool) -> int:
 
 
 def backtest(table: Table, h: int, joint: bool, split: Split, loss: Any) -> Backtest:
-    if not (result := Backtest(table, h, joint, split, loss)):
+    """With no loss that scores plain columns, each series counts in its standard deviations."""
+    lookback = defaults.input_size(h)
+    panel = Panel(table, Layout(h, lookback, lookback, joint))
+    units = panel.spreads(split.held_out) if lacks_columns(loss) else None
+    cutoffs = sampled_cutoffs(table, joint, split, h)
+    if not (result := Backtest(panel, cutoffs, split.test_size, loss, units)):
         raise ValueError(
             f"The validation rows (val_size={split.val_size}) hold no observed target with some "
             f"history before it, so trials cannot be compared. Set val_size to at least h={h}, and "

@@ -1,5 +1,6 @@
 """Feeds Lightning with windows."""
 
+import sys
 from collections.abc import Callable, Iterator, Sequence
 from itertools import chain, islice, repeat, takewhile
 from typing import Any
@@ -8,19 +9,20 @@ import numpy as np
 import pytorch_lightning as pl
 import torch
 
-from nf_timexer.config.plan import Schedule
-from nf_timexer.config.settings import Training
 from nf_timexer.data import windows
 from nf_timexer.data.batch import Batch
 from nf_timexer.data.panel import Panel
-from nf_timexer.data.scaling import Scaler
 from nf_timexer.data.summary import Split
 from nf_timexer.data.table import Cutoffs, Table
-from nf_timexer.training.objectives import Objective
+from nf_timexer.inference.backtest import sampled_cutoffs
+from nf_timexer.inference.regressions import Regressions
+from nf_timexer.training.module import TrainingModule
 from nf_timexer.training.training_set import TrainingSet
 
 # With data on disk, this many steps are drawn from a table before the next is read.
 STEPS_A_TABLE = 50
+# A window costs the regression far more than the network, so it validates on a sample of them.
+BLENDED_WINDOWS = 2048
 
 
 class Loader:
@@ -46,21 +48,24 @@ class Feed(pl.LightningDataModule):
 
     def __init__(
         self,
+        module: TrainingModule,
         tables: Sequence[Table],
         split: Split,
-        scaler: Scaler,
-        objective: Objective,
-        training: Training,
-        schedule: Schedule,
-        inference_batch_size: int,
+        series: int,
         seed: int,
-        partitioned: bool = False,
+        partitioned: bool,
+        regressions: Regressions,
     ) -> None:
+        """`series` counts those of all tables, and `regressions` are the first table's."""
         super().__init__()
-        self.tables, self.split, self.partitioned = tables, split, partitioned
-        self.scaler, self.objective, self.schedule, self.seed = scaler, objective, schedule, seed
-        self.epoch_steps = min(training.val_check_steps, schedule.steps)
-        self.inference_batch_size = inference_batch_size
+        predictor, training = module.predictor, module.predictor.config.training
+        assert predictor.plan.schedule
+        self.tables, self.split, self.partitioned, self.seed = tables, split, partitioned, seed
+        self.objective, self.valid_loss = module.objective, module.valid_loss
+        self.scaler, self.schedule = predictor.scaler(), predictor.plan.schedule
+        self.epoch_steps = min(training.val_check_steps, self.schedule.steps)
+        self.inference_batch_size = predictor.inference_batch_size(series)
+        self.regressions = [regressions, *(Regressions() for _ in range(1, len(tables)))]
         self.rules = windows.WindowRules(
             split.held_out,
             training.step_size,
@@ -107,10 +112,11 @@ class Feed(pl.LightningDataModule):
     def transfer_batch_to_device(
         self, batch: Any, device: torch.device, dataloader_idx: int
     ) -> Any:
-        return batch.to(device) if batch else batch
+        return batch.to(device) if isinstance(batch, Batch) else batch
 
-    def largest_set(self) -> TrainingSet:
-        return self._training_set(int(np.argmax(self._window_counts)))
+    def largest_set(self) -> tuple[TrainingSet, Regressions]:
+        index = int(np.argmax(self._window_counts))
+        return self._training_set(index), self.regressions[index]
 
     def _batches(self, rng: np.random.Generator, holding_out: bool) -> Iterator[Batch]:
         def of_table(index: int) -> Iterator[Batch]:
@@ -125,17 +131,26 @@ class Feed(pl.LightningDataModule):
             for index in rng.permutation(np.flatnonzero(steps)):
                 yield from islice(of_table(index), int(steps[index]))
 
-    def _validation(self) -> Iterator[Batch]:
+    def _validation(self) -> Iterator[Any]:
         for index in range(len(self.tables)):
             panel = self._training_set(index).panel
             for cutoffs in self._validation_cutoffs(panel):
-                yield self.objective.validation_batch(self.scaler, panel, cutoffs, self.split)
+                yield self.objective.validation_batch(
+                    self.scaler,
+                    panel,
+                    cutoffs,
+                    self.split,
+                    self.valid_loss,
+                    self.regressions[index],
+                )
 
     def _validation_cutoffs(self, panel: Panel) -> list[Cutoffs]:
         """This rank's batches."""
-        (val_size, test_size), layout = self.split, panel.layout
-        distances = test_size + np.arange(val_size, layout.h - 1, -self.rules.step_size)
-        cutoffs = windows.rolling(panel.table, distances, layout.joint)
+        layout = panel.layout
+        count = BLENDED_WINDOWS // len(self.tables) + 1 if layout.history else sys.maxsize
+        cutoffs = sampled_cutoffs(
+            panel.table, layout.joint, self.split, layout.h, count, self.rules.step_size
+        )
         batches = list(cutoffs.split(self.inference_batch_size))
         trainer = self.trainer
         return batches if self.partitioned else batches[trainer.global_rank :: trainer.world_size]

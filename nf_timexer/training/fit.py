@@ -2,28 +2,35 @@
 
 from collections.abc import Mapping, Sequence
 from copy import deepcopy
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import pytorch_lightning as pl
+from scipy.special import expit, logit
 from torch import Tensor, nn
 
 from nf_timexer import runtime
 from nf_timexer.checkpoint.transfer import carry_weights
 from nf_timexer.config.plan import Plan, plan_fit
 from nf_timexer.config.settings import Config, Training
+from nf_timexer.data.panel import Panel
 from nf_timexer.data.summary import Split, Summary
 from nf_timexer.data.table import Table
 from nf_timexer.inference.predictor import Predictor
+from nf_timexer.inference.regressions import Regressions
+from nf_timexer.training.check import Check
 from nf_timexer.training.devices import asked_devices
 from nf_timexer.training.feed import Feed
 from nf_timexer.training.holdout import Holdout
 from nf_timexer.training.losses import BestWeights, TrainingLoss
 from nf_timexer.training.module import TrainingModule
-from nf_timexer.training.new_series import best_ensemble_weight
 from nf_timexer.training.progress import StepBar
+from nf_timexer.training.report import ChosenSettings
 from nf_timexer.training.weight_average import WeightAverage
 
+# Less is known of how a pretrained network will do, so its check has a wider prior. It helps if the
+# regression's weight falls to this share of what it would be without pretraining.
+PRETRAINED_DEVIATION, HELPS = 3.0, 0.9
 TRAINER_DEFAULTS = {
     "logger": False,
     "enable_model_summary": False,
@@ -42,6 +49,7 @@ class Fit:
     arguments: Mapping[str, Any]  # the user's, for Lightning's `Trainer`
     known: bool  # whether the model has trained on most of these series
     partitioned: bool = False
+    regressions: Regressions = field(default_factory=Regressions)
 
     def run(self, module: TrainingModule, tables: Sequence[Table]) -> dict[str, Tensor]:
         """Give `module` a new predictor and train that. Returns the final metrics."""
@@ -55,9 +63,15 @@ class Fit:
                 )
             batches_a_step = trainer.accumulate_grad_batches * trainer.world_size
             plan = self._plan(module.predictor, config, tables, batches_a_step)
+            if not module.objective.forecasts:
+                assert plan.schedule
+                plan = replace(plan, schedule=replace(plan.schedule, holdout_steps=0))
             module.predictor = _successor(module.predictor, plan)
             module.objective.prepare(module.predictor)
-            feed = self._feed(module, tables)
+            series = len(self.summary.observed)
+            feed = Feed(
+                module, tables, self.split, series, self.seed, self.partitioned, self.regressions
+            )
             trainer.fit_loop.epoch_loop.max_steps = feed.schedule.steps
             trainer.callbacks[:0] = self._own_callbacks(module, feed)  # type: ignore[attr-defined]
             _start_training_mode(module, bool(self.arguments.get("sync_batchnorm")))
@@ -87,25 +101,22 @@ class Fit:
         plain = plan_fit(config, self.summary, forgotten, batches_a_step)
         if self.partitioned:  # each rank would come to a decision of its own
             return plain
-        # Rows that the network has trained on flatter it, so they cannot raise its weight.
-        bounds = plan.ensemble_weight * self.known, plain.ensemble_weight
-        weight = best_ensemble_weight(_successor(earlier, plan), tables[0], self.split, *bounds)
-        return replace(plan, ensemble_weight=weight) if weight < plain.ensemble_weight else plain
+        checked = self._checked_at_once(_successor(earlier, plan), tables[0], plain.ensemble_weight)
+        return checked if checked.ensemble_weight < HELPS * plain.ensemble_weight else plain
 
-    def _feed(self, module: TrainingModule, tables: Sequence[Table]) -> Feed:
-        predictor = module.predictor
-        assert predictor.plan.schedule
-        return Feed(
-            tables,
-            self.split,
-            predictor.scaler(),
-            module.objective,
-            predictor.config.training,
-            predictor.plan.schedule,
-            predictor.inference_batch_size(len(self.summary.observed)),
-            self.seed,
-            self.partitioned,
-        )
+    def _checked_at_once(self, predictor: Predictor, table: Table, plain_weight: float) -> Plan:
+        """The network has yet to train on these rows, so the later half of them can check it now."""
+        plan, panel = predictor.plan, Panel(table, predictor.plan.layout)
+        assert plan.schedule
+        # It may do as well as on the pretraining data, or no better than an untrained one.
+        weight = expit(logit([plan.ensemble_weight, plain_weight]).mean())
+        schedule = replace(plan.schedule, holdout_steps=0)
+        predictor.plan = replace(plan, ensemble_weight=float(weight), schedule=schedule)
+        half = max((panel.typical_length - self.split.held_out) // 2, 1)
+        if check := Check(predictor, panel, Split(half, self.split.held_out), self.regressions):
+            check.run(self.known, PRETRAINED_DEVIATION)
+            return replace(predictor.plan, findings=check.findings())
+        return predictor.plan
 
     def _trainer_arguments(self, training: Training) -> dict[str, Any]:
         given = {name: value for name, value in self.arguments.items() if value is not None}
@@ -141,8 +152,9 @@ class Fit:
         return [
             TrainingLoss(module.train_trajectories, training.learning_rate),
             *[average] * averages,
-            BestWeights(predictor, module.valid_trajectories, self.split.val_size),
             Holdout(predictor, feed, average.use),
+            BestWeights(predictor, module.valid_trajectories, self.split.val_size),
+            ChosenSettings(predictor),
         ]
 
 

@@ -8,6 +8,7 @@ import torch
 from torch import Tensor, nn
 
 from nf_timexer.data.batch import Batch
+from nf_timexer.inference.predictor import Predictor
 
 Trajectory = list[tuple[int, float]]
 # Reading a loss makes a GPU wait, so losses are read this many at a time.
@@ -69,11 +70,12 @@ class TrainingLoss(pl.Callback):
 class BestWeights(pl.Callback):
     """Keeps every validation loss in `trajectory`, and ends the fit on the best weights."""
 
-    def __init__(self, weights: nn.Module, trajectory: Trajectory, val_size: int) -> None:
-        self.weights, self.trajectory, self.val_size = weights, trajectory, val_size
+    def __init__(self, predictor: Predictor, trajectory: Trajectory, val_size: int) -> None:
+        self.predictor, self.trajectory, self.val_size = predictor, trajectory, val_size
         self.totals: list[Tensor] = []
         self.loss = math.inf
         self.state: dict[str, Tensor] = {}
+        self.plan = predictor.plan  # which holds the members' weights
 
     def on_train_batch_end(self, trainer: pl.Trainer, *_: Any) -> None:
         if trainer.global_step == trainer.max_steps:
@@ -83,11 +85,11 @@ class BestWeights(pl.Callback):
         self, trainer: pl.Trainer, pl_module: nn.Module, outputs: Any, batch: Batch, *_: Any
     ) -> None:
         if outputs is not None:
-            weight = batch.weight.sum()
-            self.totals.append(torch.stack([outputs * weight, weight]))
+            weight = float(batch.weight.sum())
+            self.totals.append(torch.tensor([float(outputs) * weight, weight]))
 
     def on_validation_epoch_end(self, trainer: pl.Trainer, pl_module: pl.LightningModule) -> None:
-        own = sum(self.totals, torch.zeros(2, device=pl_module.device))
+        own = sum(self.totals, torch.zeros(2)).to(pl_module.device)
         self.totals.clear()
         if trainer.sanity_checking:
             return
@@ -102,11 +104,12 @@ class BestWeights(pl.Callback):
         pl_module.log_dict({"ptl/val_loss": loss, "valid_loss": loss}, batch_size=1)
         self.trajectory.append((trainer.global_step, loss))
         if loss < self.loss:
-            self.loss = loss
-            self.state = {name: x.clone() for name, x in self.weights.state_dict().items()}
+            self.loss, self.plan = loss, self.predictor.plan
+            self.state = {name: x.clone() for name, x in self.predictor.state_dict().items()}
 
     def on_train_end(self, trainer: pl.Trainer, _: pl.LightningModule) -> None:
         if self.state:
-            self.weights.load_state_dict(self.state)
+            self.predictor.load_state_dict(self.state)
+            self.predictor.plan = self.plan
             best = torch.tensor(self.loss)
             trainer.callback_metrics.update({"ptl/val_loss": best, "valid_loss": best})

@@ -13,7 +13,6 @@ from nf_timexer.data.scaling import Scaler
 from nf_timexer.data.summary import Split
 from nf_timexer.data.table import Cutoffs
 from nf_timexer.inference.predictor import Predictor
-from nf_timexer.outputs.distributions import AnyLoss
 from nf_timexer.training.objectives import Objective
 
 FORECASTING_PARTS = {"head", "summary", "across_series"}
@@ -24,6 +23,8 @@ class MaskedPatches(Objective):
 
     A batch's `actual` and `weight` span the look-back here, and mark its hidden points.
     """
+
+    forecasts = False
 
     def __init__(self, mask_ratio: float) -> None:
         super().__init__()
@@ -47,7 +48,7 @@ class MaskedPatches(Objective):
         return self._hidden(scaler, panel, cutoffs, held_out, None)
 
     def validation_batch(
-        self, scaler: Scaler, panel: Panel, cutoffs: Cutoffs, split: Split
+        self, scaler: Scaler, panel: Panel, cutoffs: Cutoffs, split: Split, *_: Any
     ) -> Batch:
         # The same patches are hidden at every check, so that checks can be compared.
         generator = torch.Generator().manual_seed(int(cutoffs.rows.sum()))
@@ -92,7 +93,7 @@ class MaskedPatches(Objective):
         errors, weight = rebuilt - network.grid.cut(batch.actual), network.grid.cut(batch.weight)
         return (errors**2 * weight).sum() / weight.sum().clamp(min=1)
 
-    def validation_loss(self, predictor: Predictor, batch: Batch, valid_loss: AnyLoss) -> Tensor:
+    def validation_loss(self, predictor: Predictor, batch: Batch) -> Tensor:
         return self.training_loss(predictor, batch)
 
 

@@ -30,10 +30,10 @@ class TrainingModule(pl.LightningModule):
     def training_step(self, batch: Batch, batch_idx: int) -> Tensor:
         return self.objective.training_loss(self.predictor, batch)
 
-    def validation_step(self, batch: Batch, batch_idx: int) -> Tensor | None:
+    def validation_step(self, batch: Any, batch_idx: int) -> Tensor | None:
         if not batch:
             return None
-        return self.objective.validation_loss(self.predictor, batch, self.valid_loss)
+        return self.objective.validation_loss(self.predictor, batch)
 
     def configure_optimizers(self) -> Any:
         training, trainer = self.predictor.config.training, self.trainer

@@ -6,6 +6,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from nf_timexer.config import defaults
 from nf_timexer.data import windows
 from nf_timexer.data.batch import Batch
 from nf_timexer.data.panel import Panel
@@ -14,18 +15,17 @@ from nf_timexer.data.table import Cutoffs
 from nf_timexer.training.objectives import Objective
 
 MOST_STEPS_AT_ONCE, VALUES_AT_ONCE = 16, 250_000
-# The holdout is two blocks of rows in ten, and is scored in about this many windows of one series.
-BLOCKS, EVERY, HOLDOUT_WINDOWS = 10, 5, 2048
 
 
 class TrainingSet:
-    """The holdout is the rows held out for a fit's first steps, to calibrate its intervals."""
+    """The holdout is each series' last training rows, which a fit's first steps leave out."""
 
     def __init__(
         self, panel: Panel, rules: windows.WindowRules, scaler: Scaler, objective: Objective
     ) -> None:
         self.panel, self.scaler, self.objective = panel, scaler, objective
         self.held_out = rules.held_out
+        self.holdout = defaults.holdout_rows(panel.typical_length - self.held_out, panel.layout.h)
         self.windows = windows.training_windows(panel, rules)
         self.series_a_window = panel.layout.series_a_window(len(panel))
         self.spreads = panel.spreads(self.held_out)
@@ -38,35 +38,29 @@ class TrainingSet:
         # Cutting and scaling small batches costs mostly overhead, so several steps share it.
         values = size * self.series_a_window * len(panel.names) * panel.margin
         steps = max(1, min(MOST_STEPS_AT_ONCE, VALUES_AT_ONCE // values))
-        for drawn in windows.shuffled(self.windows, size * steps, rng):
+        usable = self._before_holdout() if holding_out else self.windows
+        for drawn in windows.shuffled(usable, size * steps, rng):
             cutoffs = windows.locate(panel, drawn)
             batch = self._batch(cutoffs, dropout)
             if holding_out:
                 batch.weight.masked_fill_(self._in_holdout(cutoffs), 0)
             yield from batch.split(size)
 
-    def holdout(self, rng: np.random.Generator) -> Cutoffs:
-        """A sample of the windows that reach the holdout."""
-        wanted = max(HOLDOUT_WINDOWS // self.series_a_window, 16)
-        drawn = rng.choice(self.windows, min(EVERY * wanted, len(self.windows)), False)
-        useful = self._in_holdout(windows.locate(self.panel, drawn)).flatten(1).any(1).numpy()
-        useful[0] |= not useful.any()  # so that there is a batch
-        return windows.locate(self.panel, drawn[useful][:wanted])
-
-    def holdout_batch(self, cutoffs: Cutoffs) -> Batch:
-        """A batch in which only the held-out rows have weight."""
-        batch = self._batch(cutoffs)
-        batch.weight.mul_(self._in_holdout(cutoffs))
-        return batch
-
-    def _batch(self, cutoffs: Cutoffs, dropout: float = 0.0) -> Batch:
+    def _batch(self, cutoffs: Cutoffs, dropout: float) -> Batch:
         batch = self.objective.batch(self.scaler, self.panel, cutoffs, self.held_out, dropout)
         return batch._replace(unit=torch.from_numpy(self.spreads[cutoffs.series, None]))
 
     def _in_holdout(self, cutoffs: Cutoffs) -> Tensor:
         """`B N h`. Series are aligned at their ends."""
-        h, typical = self.panel.layout.h, self.panel.typical_length - self.held_out
-        block = max(1, typical // BLOCKS, min(h, typical // EVERY))
-        last = self.panel.ends[cutoffs.series] - self.held_out - 1
-        ages = (last - cutoffs.rows)[..., None] - np.arange(h)
-        return torch.from_numpy(ages // block % EVERY == 1)
+        first = self.panel.ends[cutoffs.series] - self.held_out - self.holdout
+        rows = cutoffs.rows[..., None] + np.arange(self.panel.layout.h)
+        return torch.from_numpy(rows >= first[..., None])
+
+    def _before_holdout(self) -> np.ndarray:
+        """The windows with a step outside the holdout, unless there are none."""
+        panel, kept = self.panel, self.held_out + self.holdout
+        if panel.layout.joint:
+            early = self.windows[self.windows > kept]
+        else:
+            early = self.windows[panel.table.training_rows(kept)[self.windows]]
+        return early if len(early) else self.windows

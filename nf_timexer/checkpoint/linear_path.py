@@ -4,14 +4,37 @@ It is a regression on the future covariates, with autoregressive errors. No fit 
 """
 
 from collections.abc import Collection
+from dataclasses import replace
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from nf_timexer.config.plan import Plan
+from nf_timexer.config.settings import Config
+from nf_timexer.data.batch import Batch
+from nf_timexer.inference.network_output import NetworkOutput
+from nf_timexer.inference.predictor import Predictor
 from nf_timexer.layers.window import Shape, Window
 
 MOST_LAGS, MOST_CATEGORIES, MOST_EFFECTS, MOST_SMOOTHED = 1024, 64, 1024, 256
+
+
+def saved_predictor(config: Config, plan: Plan) -> Predictor:
+    """An untrained one, with room for the weights that were saved under this plan."""
+    return (PredictorWithPath if plan.has_linear_path else Predictor)(config, plan)
+
+
+class PredictorWithPath(Predictor):
+    def __init__(self, config: Config, plan: Plan) -> None:
+        super().__init__(config, plan)
+        self.linear_path = LinearPath(plan.shape(config), plan.layout.historic)
+
+    def network_output(self, batch: Batch, seed: int | None = None) -> NetworkOutput:
+        output = super().network_output(batch, seed)
+        path = batch.loc + batch.scale * self.linear_path(batch.window)
+        shift = self.linear_path.share * (path - output.in_scale([0.5])[..., 0])
+        return replace(output, batch=output.batch._replace(loc=batch.loc + shift))
 
 
 class LinearPath(nn.Module):

@@ -1,0 +1,124 @@
+"""What a predictor returns."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pandas as pd
+import torch
+
+from nf_timexer.data.table import Cutoffs, Table
+from nf_timexer.inference.blend import GRID, Blend
+from nf_timexer.inference.longer_horizons import widened
+from nf_timexer.outputs.paths import draw_paths
+from nf_timexer.outputs.point import PointReadout
+
+
+class NotFiniteError(ValueError):
+    pass
+
+
+@dataclass(frozen=True)
+class Forecast:
+    """Of some windows of a table. Values are `B N h`, in the unit and the precision of the target.
+
+    The members have run already, so asking for another quantile is cheap.
+    """
+
+    table: Table
+    cutoffs: Cutoffs
+    # One model has one term, and a search's average has more. Each has a blend for every batch.
+    terms: Sequence[tuple[float, Sequence[Blend]]]
+    # Past the model's own horizon, it gives the growth of the errors' variance at each step.
+    growth: Callable[[], np.ndarray] | None = None
+
+    @classmethod
+    def average(cls, weighted: Sequence[tuple[float, "Forecast"]]) -> "Forecast":
+        terms = [(weight * own, blends) for weight, each in weighted for own, blends in each.terms]
+        return replace(weighted[0][1], terms=terms)
+
+    @property
+    def blends(self) -> Sequence[Blend]:
+        """Those of the first model."""
+        return self.terms[0][1]
+
+    @property
+    def readout(self) -> PointReadout:
+        return self.blends[0].readout
+
+    @property
+    def ids(self) -> pd.Index:
+        """The series of each window, flattened."""
+        ids = pd.RangeIndex(len(self.table)) if self.table.ids is None else self.table.ids
+        return ids.take(self.cutoffs.series.ravel())
+
+    @property
+    def times(self) -> pd.Index:
+        """The time of each value, flattened. The table must hold the horizons' rows."""
+        assert self.table.times is not None
+        return self.table.times.take((self.cutoffs.rows[..., None] + np.arange(self.h)).ravel())
+
+    @property
+    def h(self) -> int:
+        return self.blends[0].h
+
+    @property
+    def point(self) -> np.ndarray:
+        """What the loss aims at, which is the median by default."""
+        return self._averaged([0.5])[..., 0]
+
+    @property
+    def median(self) -> np.ndarray:
+        return self._averaged([0.5])[..., int(self.readout.gives_quantiles)]
+
+    @property
+    def mean(self) -> np.ndarray:
+        is_the_aim = self.readout.column_levels([0.5])[0] is None
+        return self.point if is_the_aim else self.quantiles(GRID).mean(-1)
+
+    def quantiles(self, levels: Sequence[float]) -> np.ndarray:
+        """`B N h Q`."""
+        if not self.readout.gives_quantiles:
+            raise ValueError(
+                f"The loss {type(self.readout.loss).__name__} gives no distribution. Use the "
+                "default loss, MQLoss or a DistributionLoss, or fit with prediction_intervals."
+            )
+        return self.columns(levels)[..., 1 : 1 + len(levels)]
+
+    def paths(
+        self, count: int, levels: Sequence[float], seed: int | None, method: str
+    ) -> np.ndarray:
+        """`series paths h`, through these quantiles, for one window of each series."""
+        values = self.quantiles(levels).reshape(len(self.table), self.h, -1)
+        return draw_paths(levels, values, self.table, count, seed, method)
+
+    def columns(self, quantiles: Sequence[float] | None = None) -> np.ndarray:
+        """`B N h Q` as NeuralForecast lays them out.
+
+        They are the loss's own or, with `quantiles`, the point forecast, those and any parameters.
+        """
+        if not all(0 < quantile < 1 for quantile in quantiles or []):
+            raise ValueError(
+                f"Quantiles must lie between 0 and 1, and levels below 100; got {quantiles}."
+            )
+        values, readout = self._averaged(quantiles), self.readout
+        levels = readout.column_levels(quantiles)
+        if self.growth and readout.gives_quantiles and len(levels) > 1:
+            bounds = [index for index, level in enumerate(levels) if level]
+            own_h, floor = self.blends[0].network[0].values.shape[2], [b.floor for b in self.blends]
+            wider = widened(values[..., bounds], self.median, self.growth(), own_h)
+            values[..., bounds] = wider.clip(torch.cat(floor).numpy()[..., None, None])
+        return values
+
+    @torch.no_grad()
+    def _averaged(self, quantiles: Sequence[float] | None) -> np.ndarray:
+        first, *others = (
+            weight * torch.cat([blend.columns(quantiles) for blend in blends]).numpy()
+            for weight, blends in self.terms
+        )
+        if not np.isfinite(values := sum(others, first)).all():
+            raise NotFiniteError(
+                "The model gave forecasts that are not finite. Look for extreme values in the "
+                "data, or fit again with a lower learning_rate."
+            )
+        return values
