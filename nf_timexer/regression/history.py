@@ -35,6 +35,11 @@ class History(NamedTuple):
         return (self.rows - self.seen.argmax(1, keepdim=True)).clamp(min=1)
 
     @property
+    def length(self) -> Tensor:
+        """`B 1`: the number of steps since the first observed row."""
+        return self.age[self.rows - self.span] + 1
+
+    @property
     def age(self) -> Tensor:
         """`T+h`: the steps before the last past row."""
         return (-self.time).clamp(min=0)

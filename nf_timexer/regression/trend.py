@@ -10,7 +10,6 @@ from nf_timexer.regression.priors import Priors
 
 def trend_groups(history: History, p: Priors) -> list[Group]:
     age, lead, span = history.age, history.lead, history.span
-    oldest = age[history.rows - span]
     knots = _ladder(0, float(age[0]) + 1, 1.5)
     widths = knots.diff(dim=0)
     ramps = -((age - knots[:-1]) / widths).clamp(0, 1)
@@ -20,8 +19,8 @@ def trend_groups(history: History, p: Priors) -> list[Group]:
     slopes = 1 - (-lead / lengths).exp() - (age / lengths).clamp(max=1)
     bend = p.slope * (lengths.T / span) ** 2
     # A slope much longer than the history is left out, so that padding changes nothing.
-    reached = ((2.5 * (oldest + 1) / lengths.T - 1) / 1.5).clamp(0, 1)
-    line = (history.time / (oldest + 1))[:, None]
+    reached = ((2.5 * history.length / lengths.T - 1) / 1.5).clamp(0, 1)
+    line = (history.time / history.length)[:, None]
     return [
         Group("constant", torch.ones(1, len(age)), 1e4),
         Group("level", ramps, walk, p.trend_dof),
