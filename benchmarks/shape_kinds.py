@@ -268,7 +268,7 @@ def intermittent(rng):
 
 
 def first_cold_day(rng):
-    """Heating after a summer of zeros. Simple method: least squares on heating degrees."""
+    """Heating after a summer of zeros, or of standby. Simple method: least squares on heating degrees."""
     end = pd.Timestamp("2023-09-01") + pd.Timedelta(days=int(rng.integers(25)))
     times = pd.date_range(end=end, periods=24 * rng.integers(330, 500), freq="h")
     day = 2 * np.sin(2 * np.pi * (np.asarray(times.hour) - 9) / 24)
@@ -276,7 +276,7 @@ def first_cold_day(rng):
     degrees += lfilter([0.2], [1, -0.99], rng.normal(size=len(times)))
     degrees[-24:] = rng.uniform(0, 7) + day[-24:]
     cold = np.maximum(12 - degrees, 0)
-    y = level(rng) * cold * noisy(rng, len(cold))
+    y = level(rng) * (cold + pick(rng, 0, 0.3)) * noisy(rng, len(cold))
     simple = np.polyval(np.polyfit(cold[:-24], y[:-24], 1), cold[-24:])
     return shape(times, y, simple, is_exact=True, temperature=degrees)
 

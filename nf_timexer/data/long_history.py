@@ -12,11 +12,11 @@ from nf_timexer.data.codes import without_codes
 from nf_timexer.data.panel import Panel
 from nf_timexer.data.table import Cutoffs
 from nf_timexer.regression.history import History
-from nf_timexer.regression.seasons import Season
+from nf_timexer.regression.seasons import Season, averaged_steps
 
 # Past this many, a series' history holds too few rows of each category to fit an effect to it.
 MOST_CATEGORIES = 32
-SAMPLED_ROWS = 400
+SAMPLED_ROWS, AVERAGED_ROWS = 400, 7
 
 
 class LongHistory:
@@ -37,7 +37,8 @@ class LongHistory:
             codes,
         )
         layout = panel.layout
-        self.ages = _ages(layout.history or layout.lookback, layout.reach)
+        self.consecutive = layout.history or layout.lookback
+        self.ages = _ages(self.consecutive, layout.reach)
         self.sizes = {
             index: layout.categories[name].size if name in layout.categories else 0
             for index, name in enumerate(layout.temporal, 1)
@@ -58,32 +59,49 @@ class LongHistory:
         series, cutoff = cutoffs.series.reshape(-1, 1), cutoffs.rows.reshape(-1, 1)
         time = np.r_[-self.ages[:steps][::-1], 1 : h + 1]
         rows = cutoff - 1 + time
-        outside = (rows < panel.starts[series]) | (rows >= panel.ends[series])
-
-        target = np.where(outside, np.nan, panel.values[0].take(rows, mode="clip"))[:, :steps]
-        gaps = np.pad(np.isnan(target), [(0, 0), (0, h)])
-
-        def column(index: int) -> np.ndarray:
-            hidden = outside | (gaps & panel.follows_target[index - 1])
-            return np.where(hidden, np.nan, panel.values[index].take(rows, mode="clip"))[:, None]
-
-        none = np.empty((len(rows), 0, steps + h))
-        future = [
-            _one_hot(column(i), size) if size else column(i) for i, size in self.sizes.items()
-        ]
-        if self.holidays:
-            future.append(panel.calendar(rows, outside)[:, -self.holidays :])
-        known = torch.from_numpy(np.hstack([none, *future]))
-        historic = np.hstack([none, *map(column, self.historic)])[..., :steps]
+        target = panel.targets(Cutoffs(series, cutoff), time[:steps] - 1)[:, 0]
+        future = torch.from_numpy(self._future(series, cutoff, rows))
+        historic = [self._column(i, series, cutoff, rows[:, :steps]) for i in self.historic]
         nonnegative = panel.signs.are_amounts(Cutoffs(series, cutoff), self.ages[-1] + 1)
         return History(
-            self._without_codes(torch.from_numpy(target).double(), known[..., :steps], series),
-            known,
-            torch.from_numpy(historic),
+            self._without_codes(torch.from_numpy(target).double(), future[..., :steps], series),
+            future,
+            self._neighbours(series, cutoff, rows[:, : max(steps - self.consecutive, 0)]),
+            torch.from_numpy(np.hstack([np.empty((len(rows), 0, steps)), *historic])),
             torch.from_numpy(self._positions(rows, time)),
             torch.from_numpy(nonnegative & (not self.allow_negative)),
             torch.from_numpy(time).float(),
         )
+
+    def _column(
+        self, index: int, series: np.ndarray, cutoff: np.ndarray, rows: np.ndarray
+    ) -> np.ndarray:
+        """`B 1 rows`. Before the cutoff, a gap in the target may hide a covariate."""
+        panel = self.panel
+        hidden = (rows < panel.starts[series]) | (rows >= panel.ends[series])
+        if panel.follows_target[index - 1]:
+            hidden |= np.isnan(panel.values[0].take(rows, mode="clip")) & (rows < cutoff)
+        return np.where(hidden, np.nan, panel.values[index].take(rows, mode="clip"))[:, None]
+
+    def _future(self, series: np.ndarray, cutoff: np.ndarray, rows: np.ndarray) -> np.ndarray:
+        """`B C rows`."""
+        panel, columns = self.panel, [np.empty((len(rows), 0, rows.shape[1]))]
+        for index, size in self.sizes.items():
+            values = self._column(index, series, cutoff, rows)
+            columns.append(_one_hot(values, size) if size else values)
+        if self.holidays:
+            outside = (rows < panel.starts[series]) | (rows >= panel.ends[series])
+            columns.append(panel.calendar(rows, outside)[:, -self.holidays :])
+        return np.hstack(columns)
+
+    def _neighbours(self, series: np.ndarray, cutoff: np.ndarray, rows: np.ndarray) -> torch.Tensor:
+        """Of the sampled `rows`. A long moving average is itself taken from a few of its steps."""
+        width = averaged_steps(self.seasons)
+        lags = np.r_[-1, np.arange(min(width, AVERAGED_ROWS)) * width // min(width, AVERAGED_ROWS)]
+        lagged = (rows[:, None] - lags[:, None]).reshape(len(rows), -1)
+        values = torch.from_numpy(self._future(series, cutoff, lagged))
+        values = values.unflatten(2, (len(lags), rows.shape[1]))
+        return torch.stack([values[:, :, 0], values[:, :, 1:].nanmean(2)], 2)
 
     def _without_codes(self, y: torch.Tensor, x: torch.Tensor, series: np.ndarray) -> torch.Tensor:
         kept = without_codes(y, [season.period for season in self.seasons], x)

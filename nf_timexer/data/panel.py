@@ -166,9 +166,9 @@ class Panel:
         panel.layout = replace(self.layout, history=history)
         return panel
 
-    def targets(self, cutoffs: Cutoffs, steps: int) -> np.ndarray:
-        """`B N steps` from each cutoff on, with NaN outside the series."""
-        rows, series = cutoffs.rows[..., None] + np.arange(steps), cutoffs.series[..., None]
+    def targets(self, cutoffs: Cutoffs, steps: np.ndarray) -> np.ndarray:
+        """`B N steps`, counted from 0 at each horizon's first row. Outside a series it is NaN."""
+        rows, series = cutoffs.rows[..., None] + steps, cutoffs.series[..., None]
         inside = (rows >= self.starts[series]) & (rows < self.ends[series])
         return np.where(inside, self.values[0].take(rows, mode="clip"), np.nan)
 

@@ -18,7 +18,7 @@ def seasonal_naive(
     Where that point was never observed, the mean of the others stands in.
     """
     cycles = max(CYCLES, -(-LEAST_ROWS // period))
-    past = panel.targets(cutoffs._replace(rows=cutoffs.rows - cycles * period), cycles * period)
+    past = panel.targets(cutoffs, np.arange(-cycles * period, 0))
     past = past.reshape(*past.shape[:2], cycles, period).astype(float)
     newest = (np.arange(cycles)[:, None] * (past == past)).argmax(2)[:, :, None]
     latest = np.take_along_axis(past, newest, 2)[:, :, 0]

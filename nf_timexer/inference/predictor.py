@@ -107,7 +107,8 @@ class Predictor(nn.Module):
         if blend.regression is None or self.config.training.linear_share is not None:
             return blend
         latest_errors = partial(self._latest_errors, panel, cutoffs, regressions)
-        return replace(blend, odds=regression_odds(blend, latest_errors))
+        lookback = torch.from_numpy(panel.targets(cutoffs, np.arange(-panel.layout.input_size, 0)))
+        return replace(blend, odds=regression_odds(blend, lookback, latest_errors))
 
     def _latest_errors(
         self, panel: Panel, cutoffs: Cutoffs, regressions: Regressions, wanted: Tensor
@@ -122,7 +123,7 @@ class Predictor(nn.Module):
             chosen = wanted.any(1).numpy()
             earlier = Cutoffs(cutoffs.series[chosen], cutoffs.rows[chosen] - steps)
             blend = self._blend(panel, earlier, steps, regressions, None)
-            actual = torch.from_numpy(panel.targets(earlier, steps))
+            actual = torch.from_numpy(panel.targets(earlier, np.arange(steps)))
             points = torch.stack([point for point, _ in gauged(blend)])
             found = (points.maximum(blend.floor[..., None]) - actual).abs().nanmean(-1)
             assert blend.regression

@@ -9,6 +9,7 @@ import torch
 from torch import Tensor
 
 from nf_timexer.inference.blend import Blend
+from nf_timexer.regression.history import mean
 
 GAUGE = [0.1, 0.9]
 # The latest errors are looked up once the members differ by this share of the narrower interval.
@@ -16,13 +17,15 @@ GAUGE = [0.1, 0.9]
 DISAGREEMENT = 0.4
 # An error is taken to be at least this share of the interval, since a few rows can be lucky.
 LEAST_ERROR = 0.2
+# A look-back is quiet if the long history varies this many times as much.
+QUIET = 4
 
 # Given `B N` flags, the members' mean absolute errors in at least those windows: `2 B N`.
 LatestErrors = Callable[[Tensor], Tensor]
 
 
-def regression_odds(blend: Blend, latest_errors: LatestErrors) -> Tensor:
-    """`B N h`: the factor on the regression's odds."""
+def regression_odds(blend: Blend, lookback: Tensor, latest_errors: LatestErrors) -> Tensor:
+    """`B N h`: the factor on the regression's odds. `lookback` is the network's, `B N L`."""
     (network, network_width), (regression, regression_width) = gauged(blend)
     own = slice(blend.network[0].values.shape[2])  # a longer horizon leaves the first steps alone
     widths = torch.stack([network_width, regression_width])[..., own].mean(-1)
@@ -36,7 +39,16 @@ def regression_odds(blend: Blend, latest_errors: LatestErrors) -> Tensor:
         return surer
     errors = latest_errors(heeded > 0) + LEAST_ERROR * widths.mean(0)
     better = (errors[0] / errors[1]).nan_to_num(1).clamp(1e-3, 1e3)
-    return surer * (better ** (2 * heeded)).unsqueeze(-1)
+    return surer * (better**2 * _quietness(blend, lookback)).pow(heeded).unsqueeze(-1)
+
+
+def _quietness(blend: Blend, lookback: Tensor) -> Tensor:
+    """`B N`. The network takes its scale from its look-back, so after a quiet spell, such as a
+    summer without heating, it has not seen how large the series can be. The regression has.
+    """
+    assert blend.regression
+    ratio = blend.regression.deviation / mean((lookback - mean(lookback)).abs())
+    return (ratio[..., 0] / QUIET).nan_to_num(1).clamp(1, 100)
 
 
 def gauged(blend: Blend) -> list[tuple[Tensor, Tensor]]:

@@ -8,7 +8,7 @@ from nf_timexer.regression.design import Group
 from nf_timexer.regression.harmonics import waves
 from nf_timexer.regression.history import History, mean
 from nf_timexer.regression.priors import Priors
-from nf_timexer.regression.seasons import Season
+from nf_timexer.regression.seasons import Season, averaged_steps
 
 # Covariates that get a straight line, and those of them that also get the other forms.
 MOST_COVARIATES, MOST_EXPANDED = 48, 8
@@ -23,38 +23,38 @@ def covariate_groups(history: History, seasons: tuple[Season, ...], p: Priors) -
     """From the future covariates. The more there are, the less is expected of each."""
     if not (count := history.future.shape[1]):
         return []
-    lines, curved = _standardised(history.future, history.target)
+    together = torch.cat([history.future, history.neighbours.flatten(2)], 2)
+    lines, curved = _standardised(together, history.target)
     if count > MOST_EXPANDED:
         chosen = _likeliest(lines, history.target)
         lines, curved = lines.take_along_dim(chosen, 1), curved.take_along_dim(chosen, 1)
+    lines, beside = lines[..., : len(history.time)], lines[:, :MOST_EXPANDED, len(history.time) :]
     x, curved = lines[:, :MOST_EXPANDED], curved[:, :MOST_EXPANDED]
-    has_main = bool(seasons) and seasons[0].kind == "main"
-    width = max(round(seasons[0].period), 3) if has_main else 4
+    following, averages = beside.tensor_split(2, 2)
     recency = (-(10 * history.age / history.span).clamp(max=20)).exp()[:, None]
     forms = [
         (lines, p.effect),
         (torch.cat([(x - 0.5).relu() * curved, (-x - 0.5).relu() * curved], 1), p.hinge),
         (x * recency, p.effect_change),
-        (_next_step(x, history.is_consecutive), p.next_step),
-        (_moving_average(x, history.is_consecutive, width), p.moving_average),
+        (_next_step(x, following), p.next_step),
+        (_moving_average(x, averages, averaged_steps(seasons)), p.moving_average),
     ]
-    if has_main:
+    if seasons and seasons[0].kind == "main":
         values, orders = waves(history, seasons, 0)
         forms.append(((x[:, None] * values[:, orders == 1, None]).flatten(1, 2), p.interaction))
     return [Group("covariate", x, variance / count**0.5, p.covariate_dof) for x, variance in forms]
 
 
-def _next_step(x: Tensor, is_consecutive: Tensor) -> Tensor:
-    """Where the next step is not known, it is what the covariate's autocorrelation expects."""
-    is_known, following = is_consecutive.roll(-1), x.roll(-1, 2)
-    products, squares = ((x * y * is_known).sum(2, keepdim=True) for y in (following, x))
-    return torch.where(is_known, following, x * products / (squares + 1e-9))
+def _next_step(x: Tensor, sampled: Tensor) -> Tensor:
+    """After the horizon, it is what the covariate's autocorrelation expects."""
+    known = torch.cat([sampled, x[..., sampled.shape[2] + 1 :]], 2)
+    products, squares = ((x[..., :-1] * y).sum(2, keepdim=True) for y in (known, x[..., :-1]))
+    return torch.cat([known, x[..., -1:] * products / (squares + 1e-9)], 2)
 
 
-def _moving_average(x: Tensor, is_consecutive: Tensor, width: int) -> Tensor:
-    """A sampled row has no neighbours, so it stands for them."""
-    sums = F.pad(x, (width, 0)).cumsum(2)
-    return torch.where(is_consecutive, (sums[..., width:] - sums[..., :-width]) / width, x)
+def _moving_average(x: Tensor, sampled: Tensor, width: int) -> Tensor:
+    sums = F.pad(x[..., sampled.shape[2] :], (width, 0)).cumsum(2)
+    return torch.cat([sampled, (sums[..., width:] - sums[..., :-width]) / width], 2)
 
 
 def _seen(x: Tensor, y: Tensor) -> tuple[Tensor, Tensor]:

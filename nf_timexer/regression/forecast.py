@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import torch
 from torch import Tensor
+from torch.nn import functional as F
 
 from nf_timexer.regression.covariates import leading_covariate, novelty
 from nf_timexer.regression.history import History, mean
@@ -26,11 +27,12 @@ class Predictive(NamedTuple):
     doubt: Tensor  # ... h, a further spread in the target's unit, where the covariates are new
     power: Tensor  # ... 1
     unit: Tensor  # ... 1
+    deviation: Tensor  # ... 1, the mean absolute one of the history
     is_known: Tensor  # ... 1, whether the history has any observation
 
     def quantiles(self, levels: Tensor) -> Tensor:
         """`... h Q`, in the target's unit."""
-        zero, centre, spread, doubt, power, unit, _ = (values.unsqueeze(-1) for values in self)
+        zero, centre, spread, doubt, power, unit, *_ = (values.unsqueeze(-1) for values in self)
         above = (levels - zero) / (1 - zero).clamp(min=1e-6)
         sizes = restore(centre + spread * LOGISTIC * above.logit(1e-6), power, unit)
         return sizes * (above > 0) + doubt * LOGISTIC * levels.logit()
@@ -53,7 +55,10 @@ def forecast(
     if history.historic.shape[1]:
         leader, lead = leading_covariate(history)
         if (led := lead[:, 0] > 0).any():
-            informed = history._replace(future=torch.cat([history.future, leader], 1)).select(led)
+            informed = history._replace(
+                future=torch.cat([history.future, leader], 1),
+                neighbours=F.pad(history.neighbours, (0, 0, 0, 0, 0, 1), value=torch.nan),
+            ).select(led)
             better = _hurdle(informed, seasons, usual_spread, seasonal, priors)
             reached = torch.arange(history.h) < lead[led]
             pairs = zip(result[:4], better, strict=False)
@@ -79,4 +84,4 @@ def _hurdle(
     deviation = mean((y - mean(y)).abs())
     doubt = novelty(history) * deviation.where(deviation > 0, usual_spread)
     spread, is_known = units.scale * sizes.spread(), (y == y).any(1, keepdim=True)
-    return Predictive(zero, centre, spread, doubt, units.power, units.unit, is_known)
+    return Predictive(zero, centre, spread, doubt, units.power, units.unit, deviation, is_known)

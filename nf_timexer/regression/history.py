@@ -12,6 +12,8 @@ class History(NamedTuple):
 
     target: Tensor  # B T
     future: Tensor  # B C T+h, the future covariates, with categories one-hot
+    # B C 2 sampled: at each sampled row, a future covariate's next value and its moving average.
+    neighbours: Tensor
     historic: Tensor  # B C T
     positions: Tensor  # B S T+h, where each row lies in each season, from 0 to its `slots`
     nonnegative: Tensor  # B 1, whether the target is an amount, for which zero means none

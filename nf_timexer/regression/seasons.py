@@ -43,6 +43,11 @@ def calendar_seasons(steps_a_day: float, days_a_week: float = 7) -> tuple[Season
     return (main(round(year)),) if year > 1.5 else ()
 
 
+def averaged_steps(seasons: tuple[Season, ...]) -> int:
+    """The length of a covariate's moving average."""
+    return max(round(seasons[0].period), 3) if seasons and seasons[0].kind == "main" else 4
+
+
 def history_size(seasons: tuple[Season, ...], h: int) -> int:
     """Rows that are all read: six weeks of hours, two years of days, five of weeks, 180 months."""
     periods = {season.kind: season.period for season in seasons}

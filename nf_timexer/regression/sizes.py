@@ -5,6 +5,7 @@ from torch import Tensor
 
 from nf_timexer.regression.columns import all_groups, row_weights
 from nf_timexer.regression.design import Design
+from nf_timexer.regression.episodes import past_episodes
 from nf_timexer.regression.history import History, average, magnitude, previous
 from nf_timexer.regression.priors import Priors
 from nf_timexer.regression.profile import seasonal_profile
@@ -12,7 +13,7 @@ from nf_timexer.regression.ridge import Posterior, evidence_updates, whitened
 from nf_timexer.regression.seasons import Season
 from nf_timexer.regression.shifts import shift_group
 
-FIRST_AR, UPDATES = 0.5, 2
+FIRST_AR, UPDATES, EPISODE_WEIGHT = 0.5, 2, 1e-3
 
 
 class Regression:
@@ -29,7 +30,10 @@ class Regression:
 
         effects = self._fitted(self.design.named("season", "covariate"))[:, :rows]
         shifts = shift_group(history, effects.detach(), seasons)
-        if shifts.values.any():
+        episodes = past_episodes(history, effects.detach(), seasons)
+        self.is_ordinary = ~episodes
+        if shifts.values.any() or episodes.any():
+            self.weights = self.weights * torch.where(episodes, EPISODE_WEIGHT, 1.0)
             self.design = Design([*groups, shifts], len(self.z))
             self.posterior = self._solve(self.weights, self.design.variances)
         self.ar = self._autocorrelation()
@@ -83,7 +87,7 @@ class Regression:
         if not seasonal:
             return self._fitted(~self.design.named("season"))[:, history.rows :] + carried
         innovations = self._innovations(self.residuals)
-        expected = seasonal_profile(innovations, self.paired, history, self.seasons, self.p)
+        expected = seasonal_profile(innovations, self.paired * self.is_ordinary, history, self.seasons, self.p)
         # Each expected innovation is carried on, as the last residual is.
         both = torch.stack([expected, self.ar ** torch.arange(history.h)])
         spectra = torch.fft.rfft(both, 2 * history.h)

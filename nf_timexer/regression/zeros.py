@@ -2,7 +2,7 @@
 
 from torch import Tensor
 
-from nf_timexer.regression.columns import all_groups, row_weights
+from nf_timexer.regression.columns import all_groups
 from nf_timexer.regression.design import Design
 from nf_timexer.regression.history import History
 from nf_timexer.regression.priors import Priors
@@ -16,7 +16,7 @@ def zero_probability(
     history: History, seasons: tuple[Season, ...], seasonal: bool, p: Priors
 ) -> Tensor:
     """`B h`, for a history whose target is 1 at each zero, and otherwise 0."""
-    flags, weights = history.target.nan_to_num(), row_weights(history, p)
+    flags, weights = history.target.nan_to_num(), history.seen
     groups = all_groups(history, seasons, p)
     design = Design([g._replace(variance=p.zero_variance * g.variance) for g in groups], len(flags))
     past, rows = design.values[..., : history.rows], weights.sum(1, keepdim=True)

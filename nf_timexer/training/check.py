@@ -22,6 +22,8 @@ from nf_timexer.inference.regressions import Regressions
 
 # The prior's standard deviations, of the weight's log odds and of the width's logarithm.
 WEIGHT_DEVIATION, WIDTH_DEVIATION = 1.3, 0.5
+# Of a series' standard deviation. Rows that both members get nearly right tell nothing.
+NEGLIGIBLE = 0.01
 # A row is scored in at most this many windows, since overlapping ones say much the same.
 OVERLAP = 8
 # A fit loses clearly if its error is this many times the seasonal naive forecast's.
@@ -105,7 +107,7 @@ class Check:
 
         def cost(change: float) -> float:
             loss = self.backtest.score(torch.cat(columns(change))[..., scored].numpy())
-            return self.independent_windows * math.log(loss + 1e-12) + (change / deviation) ** 2 / 2
+            return self.independent_windows * math.log(loss + NEGLIGIBLE) + (change / deviation) ** 2 / 2
 
         bounds = 0 if only_up else -4 * deviation, min(4 * deviation, 8)
         best = minimize_scalar(cost, bounds=bounds, options={"xatol": 0.01}).x
