@@ -1,13 +1,14 @@
 """Nineteen tasks of fev-bench, scored by the `fev` library."""
 
 import time
+from functools import partial
 
 import numpy as np
 import pandas as pd
 
 from benchmarks.fev_forecasters import LEVELS, Frames, LightGBM, Ours
 from benchmarks.fev_published import PUBLISHED, WITH_COVARIATES
-from benchmarks.harness import Table, grid
+from benchmarks.harness import Table, grid, timed
 
 # The tasks' definitions, which name their data sets in autogluon/fev_datasets.
 PUBLIC = "https://raw.githubusercontent.com/autogluon/fev/1bc95fd/benchmarks/fev_bench/tasks.yaml"
@@ -16,21 +17,37 @@ MODELS = ["TimeXer", "PatchTSTx", "Gateformer", "AutoTimeXer", "LightGBM"]
 GROWTH = 1.5
 
 
-def load_task(data, name):
-    """From `data/fev` if that exists, and otherwise from the public data set."""
-    import datasets
+def tasks_in(folder):
+    """By name, from a folder that holds a `tasks.yaml` and the files that it names."""
     import fev
     import yaml
 
-    datasets.disable_progress_bars()
-    if not (data and (data / "fev").is_dir()):
-        return next(
-            task for task in fev.Benchmark.from_yaml(PUBLIC).tasks if task.task_name == name
+    return {
+        settings["task_name"]: fev.Task(
+            **settings
+            | {"dataset_path": str((folder / settings["dataset_path"]).resolve())}
+            | {"extra_metrics": ["MASE"]}
         )
-    tasks = yaml.safe_load((data / "fev/tasks.yaml").read_text())["tasks"]
-    settings = next(task for task in tasks if task["task_name"] == name)
-    path = (data / "fev" / settings["dataset_path"]).resolve()
-    return fev.Task(**settings | {"dataset_path": str(path), "extra_metrics": ["MASE"]})
+        for settings in yaml.safe_load((folder / "tasks.yaml").read_text())["tasks"]
+    }
+
+
+def load_task(data, name):
+    """From `data/fev` if that exists, and otherwise from the public data set."""
+    import fev
+
+    if data and (data / "fev").is_dir():
+        return tasks_in(data / "fev")[name]
+    return next(task for task in fev.Benchmark.from_yaml(PUBLIC).tasks if task.task_name == name)
+
+
+def windows_of(task):
+    import datasets
+
+    datasets.disable_progress_bars()
+    assert task.quantile_levels == LEVELS
+    task.load_full_dataset(num_proc=1)
+    return (frames(task, window) for window in task.iter_windows())
 
 
 def frames(task, window):
@@ -77,27 +94,33 @@ def coverage(task, forecasts):
     }
 
 
-def measure(data, model, task):
-    task = load_task(data, task)
-    assert task.quantile_levels == LEVELS
-    task.load_full_dataset(num_proc=1)
-    forecasts, fits, fitted_on, seconds = [], [], 0, 0.0
-    for window in task.iter_windows():
-        inputs = frames(task, window)
-        length, start = inputs.past["ds"].nunique(), time.perf_counter()
+def fitted_windows(task, build):
+    """Each window's frames, its forecaster, and the seconds of the fit that the window needed."""
+    fitted_on = 0
+    for inputs in windows_of(task):
+        length, seconds = inputs.past["ds"].nunique(), 0.0
         if length >= GROWTH * fitted_on:
-            forecaster = LightGBM(task) if model == "LightGBM" else Ours(task, model)
-            forecaster.fit(inputs)
-            fits.append(time.perf_counter() - start)
-            fitted_on = length
-        forecasts.append(forecaster.predict(inputs))
-        seconds += time.perf_counter() - start
+            forecaster, fitted_on = build(), length
+            seconds = timed(partial(forecaster.fit, inputs))
+        yield inputs, forecaster, seconds
+
+
+def scores(task, forecasts):
     assert len(forecasts) == task.num_windows
-    summary = task.evaluation_summary([in_fev_format(task, f) for f in forecasts], model)
+    summary = task.evaluation_summary([in_fev_format(task, f) for f in forecasts], "model")
+    return {"sql": summary["SQL"], "mase": summary["MASE"], **coverage(task, forecasts)}
+
+
+def measure(data, model, task):
+    task, forecasts, fits, seconds = load_task(data, task), [], [], 0.0
+    build = partial(LightGBM, task) if model == "LightGBM" else partial(Ours, task, model)
+    for inputs, forecaster, fit_seconds in fitted_windows(task, build):
+        start = time.perf_counter()
+        forecasts.append(forecaster.predict(inputs))
+        seconds += fit_seconds + time.perf_counter() - start
+        fits += [fit_seconds] * (fit_seconds > 0)
     return {
-        "sql": summary["SQL"],
-        "mase": summary["MASE"],
-        **coverage(task, forecasts),
+        **scores(task, forecasts),
         "windows": len(forecasts),
         "fits": len(fits),
         "first_fit_seconds": fits[0],

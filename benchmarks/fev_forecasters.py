@@ -22,8 +22,8 @@ class Frames(NamedTuple):
 class Ours:
     """The plain call, with defaults."""
 
-    def __init__(self, task, name):
-        self.task, self.name = task, name
+    def __init__(self, task, name, **arguments):
+        self.task, self.name, self.arguments = task, name, arguments
 
     def fit(self, frames):
         task = self.task
@@ -34,6 +34,7 @@ class Ours:
             hist_exog_list=task.past_dynamic_columns,
             stat_exog_list=task.static_columns,
             **backend,
+            **self.arguments,
             **QUIET,
         )
         self.nf = NeuralForecast([model], freq=task.freq)

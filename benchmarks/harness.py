@@ -48,10 +48,14 @@ def read(name):
     return pd.read_csv(path) if path.exists() else pd.DataFrame()
 
 
-def _measure(table, data, row):
-    torch.set_num_threads(table.threads)
+def silence(threads=1):
+    torch.set_num_threads(threads)
     logging.disable(logging.INFO)
     warnings.simplefilter("ignore")
+
+
+def _measure(table, data, row):
+    silence(table.threads)
     return row | table.measure(data, **row)
 
 

@@ -9,7 +9,7 @@ from benchmarks.harness import QUIET, Table, grid
 from benchmarks.newcomers import CASES
 from nf_timexer import PatchTSTx, pretrain
 
-OBJECTIVES = {"pretrained": "both", "masked patches only": "masked"}
+OBJECTIVES = {"pretrained": "forecast", "masked patches only": "masked"}
 
 
 def _loss(nf, case, episode):

@@ -111,6 +111,16 @@ def line(rng):
     return shape(times, y, truth[-h:], is_exact=True)
 
 
+def seasonal_line(rng):
+    """Simple method: a season earlier, plus the mean change over a season."""
+    freq, period, h = pick(rng, ("D", 7, 28), ("MS", 12, 12), ("QS", 4, 8))
+    time = np.arange(period * rng.integers(6, 16) + h)
+    y = 100 + pick(rng, 1, -0.4) * time + rng.uniform(2, 12) * rng.normal(size=period)[time % period]
+    y = level(rng) * (y + rng.uniform(0.3, 2) * rng.normal(size=len(y))) / 100
+    change = np.mean(y[period:-h] - y[: -h - period]) * (np.arange(h) // period + 1)
+    return shape(dates(rng, freq, len(y)), y, repeated(y, h, period) + change)
+
+
 def running_total(rng):
     times, h = smooth_dates(rng)
     y = rng.poisson(10 ** rng.uniform(1, 3), len(times)).cumsum()
@@ -284,7 +294,7 @@ def first_cold_day(rng):
 KINDS = {
     kind.__name__.replace("_", " "): kind
     for kind in (
-        *(idle, code, line, running_total, exponential_growth, level_shift, collapse, rush),
+        *(idle, code, line, seasonal_line, running_total, exponential_growth, level_shift, collapse, rush),
         *(closed_season, clock_change, trading_days, business_hours, week_in_minutes),
         *(year_in_half_hours, other_cycle, refund, often_negative, intermittent, first_cold_day),
     )

@@ -1,17 +1,21 @@
 from benchmarks import (
     accuracy,
     fev_bench,
+    folder,
     horizons,
     pretrained,
     pretraining,
     published,
     search,
+    shapes,
     speed,
     updates,
 )
 
 MODULES = (
     fev_bench,
+    folder,
+    shapes,
     accuracy,
     pretrained,
     horizons,

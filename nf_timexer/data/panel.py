@@ -160,6 +160,12 @@ class Panel:
     def signs(self) -> Signs:
         return Signs(self.table)
 
+    def without_masked_rows(self) -> "Panel":
+        """Hides the covariates that follow a gap in the target from horizons too, as a fit must."""
+        hidden = self.follows_target[:, None] & np.isnan(self.values[0])
+        self.values[1 : len(self.names)][hidden] = np.nan
+        return self
+
     def reading(self, history: int) -> "Panel":
         """The same values, of which a forecast reads only so many rows."""
         panel = copy(self)

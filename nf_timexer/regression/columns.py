@@ -14,7 +14,7 @@ from nf_timexer.regression.trend import trend_groups
 
 def all_groups(history: History, seasons: tuple[Season, ...], p: Priors) -> list[Group]:
     return [
-        *trend_groups(history, p),
+        *trend_groups(history, seasons, p),
         *season_groups(history, seasons, p),
         *covariate_groups(history, seasons, p),
     ]

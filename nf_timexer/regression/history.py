@@ -1,10 +1,13 @@
 """What the regression is given."""
 
+import math
 from typing import NamedTuple
 
 import torch
 from torch import Tensor
 from torch.nn import functional as F
+
+from nf_timexer.regression.seasons import Season
 
 
 class History(NamedTuple):
@@ -55,6 +58,25 @@ class History(NamedTuple):
     def is_consecutive(self) -> Tensor:
         """`T+h`: whether each row comes one step after the row before it."""
         return F.pad(self.time.diff() == 1, (1, 0))
+
+    def position_sums(self, values: Tensor, index: int, season: Season) -> Tensor:
+        """`B T+h`: for each row, the sum of `B T` over the rows at its position in a season."""
+        slots = math.ceil(season.slots)
+        nearest = self.positions[:, index].round().long() % slots
+        sums = values.new_zeros(len(values), slots).scatter_add(1, nearest[:, : self.rows], values)
+        return sums.gather(1, nearest)
+
+    def without_first_season(
+        self, values: Tensor, weights: Tensor, seasons: tuple[Season, ...]
+    ) -> Tensor:
+        """`B T` less its weighted mean at each position that has been seen at least four times."""
+        if not seasons:
+            return values
+        total, weight, count = (
+            self.position_sums(x, 0, seasons[0])[:, : self.rows]
+            for x in (weights * values.nan_to_num(), weights, self.seen)
+        )
+        return values - total / (weight + 1e-9) * (count >= 4)
 
     def select(self, chosen: Tensor) -> "History":
         return History(*(values[chosen] for values in self[:-1]), self.time)  # type: ignore[call-arg]

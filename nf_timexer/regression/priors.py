@@ -24,7 +24,7 @@ class Priors(NamedTuple):
     level: float = 0.028
     level_span: float = 1.4
     slope: float = 0.62  # of a damped slope that is as long as the history
-    line: float = 0.029  # times the odds that a straight line explains the history
+    line: float = 0.3  # times the odds that a straight line explains the history
     trend_dof: Hyperprior = Hyperprior(0.046, 0.54)
 
     main: Harmonics = Harmonics(0.79, 1.5)

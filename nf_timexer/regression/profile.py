@@ -1,6 +1,7 @@
 """What comes back at the same point of a season, and is too sharp for its harmonics."""
 
-import math
+from collections.abc import Callable
+from functools import partial
 
 import torch
 from torch import Tensor
@@ -22,30 +23,24 @@ def seasonal_profile(
         if season.period <= season.slots:  # a date has a single row
             weights = usable * (-(age / (CYCLES * season.period)).clamp(max=20)).exp()
             left = errors - profile[:, : history.rows]
-            profile = profile + _effects(left, weights, history.positions[:, index], season, p)
+            sums = partial(history.position_sums, index=index, season=season)
+            profile = profile + _effects(left, weights, sums, p)
     return profile[:, history.rows :]
 
 
-def _effects(
-    errors: Tensor, weights: Tensor, positions: Tensor, season: Season, p: Priors
-) -> Tensor:
+def _effects(errors: Tensor, weights: Tensor, sums: Callable[[Tensor], Tensor], p: Priors) -> Tensor:
     """`B T+h`: each position's mean error, shrunk by how well the cycles agree on it."""
-    slots = math.ceil(season.slots)
-    nearest = positions.round().long() % slots
-
-    def sums(values: Tensor) -> Tensor:
-        past = nearest[:, : errors.shape[1]]
-        return values.new_zeros(len(values), slots).scatter_add(1, past, values)
-
     count, total = sums(weights) + 1e-6, sums(weights * errors)
-    means = total / count
+    means, past = total / count, slice(errors.shape[1])
     scatter = (sums(weights * errors**2) - total * means).clamp(min=0)
     noise = 2 * average(magnitude(errors).sqrt(), weights) ** 4 + 1e-12
     # The covariance of errors that share a position, which no outlier may decide.
     limit = 4 * noise.sqrt()
     tamed = weights * limit * (errors / limit).tanh()
-    pairs = (count**2 - sums(weights**2)).sum(1, keepdim=True)
-    shared = ((sums(tamed) ** 2 - sums(tamed**2)).sum(1, keepdim=True) / (pairs + 1)).relu()
-    signal = shared + p.profile_peak * means**2
+    pairs, products = (
+        (own * (totals[:, past] - own)).sum(1, keepdim=True)
+        for own, totals in [(weights, count), (tamed, sums(tamed))]
+    )
+    signal = (products / (pairs + 1)).relu() + p.profile_peak * means**2
     doubt = noise + p.profile_outlier * means**2 / (count + 0.1) + scatter / (count + 1)
-    return (means * signal / (signal + doubt / count)).gather(1, nearest)
+    return means * signal / (signal + doubt / count)

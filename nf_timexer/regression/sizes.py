@@ -28,7 +28,7 @@ class Regression:
         self.design = Design(groups, len(self.z))
         self.posterior = self._solve(self.weights, self.design.variances)
 
-        effects = self._fitted(self.design.named("season", "covariate"))[:, :rows]
+        effects = self._explained(self.design.named("season", "covariate"))[:, :rows]
         shifts = shift_group(history, effects.detach(), seasons)
         episodes = past_episodes(history, effects.detach(), seasons)
         self.is_ordinary = ~episodes
@@ -53,11 +53,11 @@ class Regression:
         rows = self.weights.sum(1, keepdim=True)
         return evidence_updates(x, y, rows, self.design, variances, UPDATES, self.p)
 
-    def _fitted(self, columns: Tensor | float = 1.0) -> Tensor:
+    def _explained(self, columns: Tensor | float = 1.0) -> Tensor:
         return self.design.combined(self.posterior.coefficients * columns)
 
     def _residuals(self) -> Tensor:
-        return (self.z - self._fitted()[:, : self.history.rows]) * self.history.seen
+        return (self.z - self._explained()[:, : self.history.rows]) * self.history.seen
 
     def _innovations(self, residuals: Tensor) -> Tensor:
         """What the residual before did not foretell of each."""
@@ -85,14 +85,14 @@ class Regression:
         """`B h`. Unless `seasonal`, the seasons are fitted but left out."""
         history, carried = self.history, self.carry * self.residuals.gather(1, self.last)
         if not seasonal:
-            return self._fitted(~self.design.named("season"))[:, history.rows :] + carried
+            return self._explained(~self.design.named("season"))[:, history.rows :] + carried
         innovations = self._innovations(self.residuals)
         expected = seasonal_profile(innovations, self.paired * self.is_ordinary, history, self.seasons, self.p)
         # Each expected innovation is carried on, as the last residual is.
         both = torch.stack([expected, self.ar ** torch.arange(history.h)])
         spectra = torch.fft.rfft(both, 2 * history.h)
         recurring = torch.fft.irfft(spectra[0] * spectra[1])[:, : history.h]
-        return self._fitted()[:, history.rows :] + carried + recurring
+        return self._explained()[:, history.rows :] + carried + recurring
 
     def spread(self) -> Tensor:
         """`B h`, about a standard deviation: the model's own, adjusted to its latest errors."""

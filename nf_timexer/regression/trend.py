@@ -6,9 +6,10 @@ from torch import Tensor
 from nf_timexer.regression.design import Group
 from nf_timexer.regression.history import History, mean
 from nf_timexer.regression.priors import Priors
+from nf_timexer.regression.seasons import Season
 
 
-def trend_groups(history: History, p: Priors) -> list[Group]:
+def trend_groups(history: History, seasons: tuple[Season, ...], p: Priors) -> list[Group]:
     age, lead, span = history.age, history.lead, history.span
     knots = _ladder(0, float(age[0]) + 1, 1.5)
     widths = knots.diff(dim=0)
@@ -25,7 +26,7 @@ def trend_groups(history: History, p: Priors) -> list[Group]:
         Group("constant", torch.ones(1, len(age)), 1e4),
         Group("level", ramps, walk, p.trend_dof),
         Group("slope", slopes, bend * reached + 1e-12, p.trend_dof),
-        Group("line", line, p.line * _straightness(history) ** 1.5),
+        Group("line", line, p.line * _straightness(history, seasons) ** 1.5),
     ]
 
 
@@ -37,10 +38,11 @@ def _ladder(first: int, last: float, ratio: float) -> Tensor:
     return torch.tensor(ages, dtype=torch.float32)[:, None]
 
 
-def _straightness(history: History) -> Tensor:
-    """`B 1`: the variance that a straight line explains, over the variance that it leaves."""
+def _straightness(history: History, seasons: tuple[Season, ...]) -> Tensor:
+    """`B 1`: the variance that a straight line explains, over what it and the season leave."""
     time = history.time[: history.rows] + 0 * history.target
     x, y = time - mean(time), history.target - mean(history.target)
-    left = y - x * mean(x * y) / (mean(x**2) + 1e-9)
+    line = x * mean(x * y) / (mean(x**2) + 1e-9)
+    left = history.without_first_season(y - line, history.seen, seasons)
     few_rows = (4 / (history.seen.sum(1, keepdim=True) + 1)) ** 4
-    return (mean(y**2) - mean(left**2)).clamp(min=0) / (mean(left**2) + few_rows + 1e-6) + 1e-3
+    return mean(line**2) / (mean(left**2) + few_rows + 1e-6) + 1e-3

@@ -158,6 +158,6 @@ class Feed(pl.LightningDataModule):
     def _training_set(self, index: int) -> TrainingSet:
         if index not in self._loaded:
             self._loaded.clear()
-            panel = Panel(self.tables[index], self.scaler.layout)
+            panel = Panel(self.tables[index], self.scaler.layout).without_masked_rows()
             self._loaded[index] = TrainingSet(panel, self.rules, self.scaler, self.objective)
         return self._loaded[index]

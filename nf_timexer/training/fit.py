@@ -106,7 +106,7 @@ class Fit:
 
     def _checked_at_once(self, predictor: Predictor, table: Table, plain_weight: float) -> Plan:
         """The network has yet to train on these rows, so the later half of them can check it now."""
-        plan, panel = predictor.plan, Panel(table, predictor.plan.layout)
+        plan, panel = predictor.plan, Panel(table, predictor.plan.layout).without_masked_rows()
         assert plan.schedule
         # It may do as well as on the pretraining data, or no better than an untrained one.
         weight = expit(logit([plan.ensemble_weight, plain_weight]).mean())
