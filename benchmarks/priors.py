@@ -90,7 +90,9 @@ def generated_sample(shape):
     nf, actual = NeuralForecast([model], shape.freq), shape.df["y"].to_numpy()[-shape.h :]
     nf.fit(shape.df)
     unit = max(1 / shape.error_ratio(actual + 1), (np.abs(actual).mean() + 1) / 100) / 2.5
-    return sample_of(nf, Cutoffs(np.array([[0]]), nf.state.history.lengths[:, None] - shape.h), [[unit]])
+    return sample_of(
+        nf, Cutoffs(np.array([[0]]), nf.state.history.lengths[:, None] - shape.h), [[unit]]
+    )
 
 
 def flattened(priors):
@@ -136,7 +138,7 @@ def main():
         "--leave-out",
         type=int,
         default=4,
-        help="leave one data set in so many out of the estimate, and report the loss there; 0 for none",
+        help="leave out one data set in so many, to report the loss there; 0 for none",
     )
     arguments = parser.parse_args()
     silence()

@@ -27,7 +27,7 @@ class Shape(NamedTuple):
         return list(self.df.columns[3:])
 
     def error_ratio(self, forecast):
-        """Over the simple method's error or, if that is exact, at least a tenth of the naive one."""
+        """Over the simple method's error. If that is exact, at least a tenth of the naive one."""
         y = self.df["y"].to_numpy()
         actual, naive = y[-self.h :], y[-self.h - 1]
         error, simple, naive = (np.abs(x - actual).mean() for x in (forecast, self.simple, naive))
@@ -115,7 +115,11 @@ def seasonal_line(rng):
     """Simple method: a season earlier, plus the mean change over a season."""
     freq, period, h = pick(rng, ("D", 7, 28), ("MS", 12, 12), ("QS", 4, 8))
     time = np.arange(period * rng.integers(6, 16) + h)
-    y = 100 + pick(rng, 1, -0.4) * time + rng.uniform(2, 12) * rng.normal(size=period)[time % period]
+    y = (
+        100
+        + pick(rng, 1, -0.4) * time
+        + rng.uniform(2, 12) * rng.normal(size=period)[time % period]
+    )
     y = level(rng) * (y + rng.uniform(0.3, 2) * rng.normal(size=len(y))) / 100
     change = np.mean(y[period:-h] - y[: -h - period]) * (np.arange(h) // period + 1)
     return shape(dates(rng, freq, len(y)), y, repeated(y, h, period) + change)
@@ -181,7 +185,12 @@ def closed_season(rng):
     times = times.append(pd.date_range("2023-01-02", periods=opens + rng.integers(5, days - h) + h))
     day = np.asarray(times.day_of_year) - opens
     peaks = [np.exp(-(((day - rng.uniform(0, days)) / rng.uniform(8, 30)) ** 2)) for _ in range(2)]
-    y = level(rng) * (1 + rng.uniform(1, 5, 2) @ peaks) * weekdays(rng, times) * noisy(rng, len(day))
+    y = (
+        level(rng)
+        * (1 + rng.uniform(1, 5, 2) @ peaks)
+        * weekdays(rng, times)
+        * noisy(rng, len(day))
+    )
     y *= (day >= 0) & (day <= days + 2)
     kept = (y > 0) | (rng.random() < 0.5)
     return shape(times[kept], y[kept], y[-h - 364 : -364], "D")
@@ -270,7 +279,7 @@ def often_negative(rng):
 
 
 def intermittent(rng):
-    """Demand on some days, and more often on some weekdays. Simple method: each weekday's median."""
+    """Demand on some days, more often on some weekdays. Simple method: each weekday's median."""
     times = dates(rng, "D", rng.integers(200, 900))
     y = rng.poisson(10 ** rng.uniform(-0.7, 0.5) * weekdays(rng, times) ** 2)
     medians = pd.Series(y[:-28]).groupby(times.day_of_week[:-28]).median()
@@ -278,7 +287,7 @@ def intermittent(rng):
 
 
 def first_cold_day(rng):
-    """Heating after a summer of zeros, or of standby. Simple method: least squares on heating degrees."""
+    """Heating after a summer of zeros or standby. Simple method: a line in heating degrees."""
     end = pd.Timestamp("2023-09-01") + pd.Timedelta(days=int(rng.integers(25)))
     times = pd.date_range(end=end, periods=24 * rng.integers(330, 500), freq="h")
     day = 2 * np.sin(2 * np.pi * (np.asarray(times.hour) - 9) / 24)
@@ -294,7 +303,17 @@ def first_cold_day(rng):
 KINDS = {
     kind.__name__.replace("_", " "): kind
     for kind in (
-        *(idle, code, line, seasonal_line, running_total, exponential_growth, level_shift, collapse, rush),
+        *(
+            idle,
+            code,
+            line,
+            seasonal_line,
+            running_total,
+            exponential_growth,
+            level_shift,
+            collapse,
+            rush,
+        ),
         *(closed_season, clock_change, trading_days, business_hours, week_in_minutes),
         *(year_in_half_hours, other_cycle, refund, often_negative, intermittent, first_cold_day),
     )

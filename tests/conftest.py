@@ -32,7 +32,7 @@ import pytest  # noqa: E402
 import torch  # noqa: E402
 from hypothesis import settings  # noqa: E402
 
-from tests.helpers import MODES  # noqa: E402
+from tests.helpers import BLENDED, MODES  # noqa: E402
 
 torch.set_num_threads(1)
 gc.freeze()  # or each full collection would walk all that torch and Ray have imported
@@ -44,7 +44,8 @@ def over(modes):
     return pytest.fixture(params=modes, ids=str)(lambda request: request.param)
 
 
-mode = over(MODES)
-joint = over([mode for mode in MODES if mode.joint])
-per_series = over([mode for mode in MODES if not mode.joint])
+mode = over(MODES + BLENDED)
+lone_network = over(MODES)
+joint = over([mode for mode in MODES + BLENDED if mode.joint])
+per_series = over([mode for mode in MODES + BLENDED if not mode.joint])
 one_of_each = over(list({mode.model: mode for mode in reversed(MODES)}.values()))

@@ -31,9 +31,10 @@ COVARIATES = {
 class Mode:
     model: type
     joint: bool
+    blended: bool = False  # with the regression, as by default, or else the network alone
 
     def __str__(self):
-        return self.model.__name__ + "-joint" * self.joint
+        return self.model.__name__ + "-joint" * self.joint + "-blended" * self.blended
 
     def default(self, series=SERIES, **arguments):
         """The model with its own defaults."""
@@ -41,12 +42,11 @@ class Mode:
         return self.model(**{"h": H, "enable_progress_bar": False, **told, **arguments})
 
     def small(self, series=SERIES, **arguments):
-        """The network alone: quick to train, and large enough to learn something simple."""
+        """Quick to train, and large enough to learn something simple."""
         layers = "encoder_layers" if issubclass(self.model, PatchTSTx) else "e_layers"
         sizes = {"input_size": L, "hidden_size": 32, "n_heads": 2, layers: 1, "max_steps": 200}
-        return self.default(
-            series, **{**sizes, "windows_batch_size": 32, "linear_share": 0, **arguments}
-        )
+        sizes |= {"windows_batch_size": 32, "linear_share": None if self.blended else 0}
+        return self.default(series, **sizes | arguments)
 
     def tiny(self, series=SERIES, **arguments):
         """For properties that hold whatever the weights are."""
@@ -54,8 +54,8 @@ class Mode:
         return self.small(series, **{**sizes, **arguments})
 
     def regression(self, series=SERIES, **arguments):
-        """Nearly all of the forecast is the regression's."""
-        return self.tiny(series, **{"linear_share": 0.99, "max_steps": 1, **arguments})
+        """The regression alone."""
+        return self.tiny(series, **{"linear_share": 1, "max_steps": 1, **arguments})
 
 
 # A new model joins every test with a line here.
@@ -66,6 +66,8 @@ MODES = [
     Mode(PatchTSTx, joint=True),
     Mode(Gateformer, joint=True),
 ]
+# What users get by default: one model that forecasts each series alone, and one joint model.
+BLENDED = [Mode(TimeXer, joint=False, blended=True), Mode(Gateformer, joint=True, blended=True)]
 
 
 def frame(y, **columns):

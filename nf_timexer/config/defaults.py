@@ -39,7 +39,7 @@ def patch_len(lookback: int, seasons: tuple[Season, ...] = ()) -> int:
 
 
 def ensemble_weight(rows: int, longest: int, drawn: int) -> float:
-    """The regression's prior weight, which falls from 1 to 0.2 as the network has more to learn from.
+    """The regression's prior weight. It falls from 1 to 0.2 as the network has more to learn.
 
     More series help the network less than longer ones, since they share their dates. Rows do not
     help at all unless the fit draws them.

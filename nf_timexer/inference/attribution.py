@@ -31,8 +31,8 @@ def explain(
     panel, (share, blends) = Panel(forecast.table, layout), forecast.terms[0]
     weights = share * (1 - torch.cat([blend.weights() for blend in blends])).float()
     parts = [
-        _attribute(predictor, scaler.to_forecast(panel, part).to(predictor.device), *own, config)
-        for part, *own in zip(
+        _attribute(predictor, scaler.to_forecast(panel, part), final, weight, config)
+        for part, final, weight in zip(
             forecast.cutoffs.split(WINDOWS_AT_ONCE),
             torch.from_numpy(forecast.columns()).split(WINDOWS_AT_ONCE),
             weights.split(WINDOWS_AT_ONCE),
@@ -71,6 +71,7 @@ def _attribute(
     predictor: Predictor, batch: Batch, final: Tensor, weights: Tensor, config: dict[str, Any]
 ) -> list[Tensor]:
     """Shares of target, covariates and statics, and the baseline: `B steps series outputs ...`."""
+    batch = batch.to(predictor.device)
     window, layout = batch.window, predictor.plan.layout
     calendar = [name in layout.calendar.names for name in layout.channels]
     held = window.covariates.new_tensor(calendar)[:, None]

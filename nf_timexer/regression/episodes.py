@@ -49,5 +49,3 @@ def _from_robust_line(y: Tensor, history: History, seasons: tuple[Season, ...]) 
         deviations = deviations - average(left, weights) - slope * x
         deviations = history.without_first_season(deviations, weights, seasons)
     return deviations
-
-

@@ -61,9 +61,9 @@ def forecast(
             ).select(led)
             better = _hurdle(informed, seasons, usual_spread, seasonal, priors)
             reached = torch.arange(history.h) < lead[led]
-            pairs = zip(result[:4], better, strict=False)
-            steps = (own.index_put((led,), new.where(reached, own[led])) for own, new in pairs)
-            result = Predictive(*steps, *result[4:])
+            pairs = zip(result[:4], better, strict=False)  # the fields that have a value a step
+            steps = [own.index_put((led,), new.where(reached, own[led])) for own, new in pairs]
+            result = Predictive._make([*steps, *result[4:]])
     return result
 
 

@@ -22,53 +22,53 @@ class Priors(NamedTuple):
 
     # The level's variance a step, which falls with this power of the history's length.
     level: float = 0.028
-    level_span: float = 1.4
-    slope: float = 0.62  # of a damped slope that is as long as the history
-    line: float = 0.3  # times the odds that a straight line explains the history
-    trend_dof: Hyperprior = Hyperprior(0.046, 0.54)
+    level_span: float = 1.2
+    slope: float = 0.87  # of a damped slope that is as long as the history
+    line: float = 0.55  # times the odds that a straight line explains the history
+    trend_dof: Hyperprior = Hyperprior(0.029, 0.36)
 
-    main: Harmonics = Harmonics(0.79, 1.5)
-    week: Harmonics = Harmonics(0.91, 0.93)
-    month: Harmonics = Harmonics(0.062, 1.5)
-    year: Harmonics = Harmonics(0.94, 1.2)
-    season_change: float = 0.042  # what is new in the main season over its last few cycles
-    season_change_cycles: float = 4.4
-    season_dof: Hyperprior = Hyperprior(0.023, 0.86)
-    year_dof: Hyperprior = Hyperprior(3.6, 1.5)
+    main: Harmonics = Harmonics(0.58, 1.9)
+    week: Harmonics = Harmonics(1.1, 1.4)
+    month: Harmonics = Harmonics(0.062, 1.8)
+    year: Harmonics = Harmonics(1.4, 0.96)
+    season_change: float = 0.035  # what is new in the main season over its last few cycles
+    season_change_cycles: float = 2.5
+    season_dof: Hyperprior = Hyperprior(0.017, 1.2)
+    year_dof: Hyperprior = Hyperprior(2.3, 2.4)
 
     # The forms of a covariate's effect.
-    effect: float = 1.8
-    hinge: float = 0.54
-    next_step: float = 0.18
-    moving_average: float = 2.2
-    interaction: float = 0.17  # with the main season
-    effect_change: float = 0.029  # what is new in the last tenth of the history
-    covariate_dof: Hyperprior = Hyperprior(150.0, 0.45)
-    zero_variance: float = 6.4  # multiplies all these variances in the logistic regression
+    effect: float = 1.6
+    hinge: float = 0.71
+    next_step: float = 0.16
+    moving_average: float = 2.6
+    interaction: float = 0.13  # with the main season
+    effect_change: float = 0.036  # what is new in the last tenth of the history
+    covariate_dof: Hyperprior = Hyperprior(150.0, 0.62)
+    zero_variance: float = 4.6  # multiplies all these variances in the logistic regression
 
     # A row counts (1 + newer rows / (discount_age * all rows)) ** -discount.
-    discount: float = 0.45
-    discount_age: float = 0.033
-    sampled_weight: float = 0.38
+    discount: float = 0.4
+    discount_age: float = 0.035
+    sampled_weight: float = 0.35
     # It counts half at this many typical innovations, or typical residuals.
-    outlier: float = 4.0
-    excursion: float = 2.8
+    outlier: float = 4.6
+    excursion: float = 2.9
     # The innovations' variance is (their sum of squares + noise_prior) / (rows + noise_dof).
-    noise_prior: float = 0.0011
-    noise_dof: float = 1.3
+    noise_prior: float = 0.0012
+    noise_dof: float = 1.1
 
     # A seasonal position's own effect: the parts of its squared mean that count for and against it.
-    profile_peak: float = 0.089
-    profile_outlier: float = 0.037
+    profile_peak: float = 0.079
+    profile_outlier: float = 0.023
 
     # The factors of the three parts of a forecast's variance.
-    of_coefficients: float = 1.2
-    of_noise: float = 1.8
-    of_level: float = 0.39
+    of_coefficients: float = 1.3
+    of_noise: float = 1.7
+    of_level: float = 0.4
     # The spread follows this power of the errors in the last `volatility_age` horizons.
-    volatility: float = 0.25
-    volatility_age: float = 0.13
-    least_errors: float = 0.1  # is added to the sum of the absolute innovations
+    volatility: float = 0.17
+    volatility_age: float = 0.11
+    least_errors: float = 0.098  # is added to the sum of the absolute innovations
 
 
 PRIORS = Priors()

@@ -28,7 +28,9 @@ def seasonal_profile(
     return profile[:, history.rows :]
 
 
-def _effects(errors: Tensor, weights: Tensor, sums: Callable[[Tensor], Tensor], p: Priors) -> Tensor:
+def _effects(
+    errors: Tensor, weights: Tensor, sums: Callable[[Tensor], Tensor], p: Priors
+) -> Tensor:
     """`B T+h`: each position's mean error, shrunk by how well the cycles agree on it."""
     count, total = sums(weights) + 1e-6, sums(weights * errors)
     means, past = total / count, slice(errors.shape[1])
@@ -41,6 +43,9 @@ def _effects(errors: Tensor, weights: Tensor, sums: Callable[[Tensor], Tensor], 
         (own * (totals[:, past] - own)).sum(1, keepdim=True)
         for own, totals in [(weights, count), (tamed, sums(tamed))]
     )
-    signal = (products / (pairs + 1)).relu() + p.profile_peak * means**2
-    doubt = noise + p.profile_outlier * means**2 / (count + 0.1) + scatter / (count + 1)
+    shared = (products / (pairs + 1)).relu()
+    signal = shared + p.profile_peak * means**2
+    # A large error may be an outlier, but hardly if it comes again.
+    chance = p.profile_outlier * means**2 / (count + 0.1) ** 3
+    doubt = (noise - shared).maximum(noise / 50) + chance + scatter / (count + 1)
     return means * signal / (signal + doubt / count)

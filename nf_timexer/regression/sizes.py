@@ -87,7 +87,9 @@ class Regression:
         if not seasonal:
             return self._explained(~self.design.named("season"))[:, history.rows :] + carried
         innovations = self._innovations(self.residuals)
-        expected = seasonal_profile(innovations, self.paired * self.is_ordinary, history, self.seasons, self.p)
+        expected = seasonal_profile(
+            innovations, self.paired * self.is_ordinary, history, self.seasons, self.p
+        )
         # Each expected innovation is carried on, as the last residual is.
         both = torch.stack([expected, self.ar ** torch.arange(history.h)])
         spectra = torch.fft.rfft(both, 2 * history.h)

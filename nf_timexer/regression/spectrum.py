@@ -76,9 +76,11 @@ def _beside(seasons: tuple[Season, ...], spectrum: Spectrum) -> tuple[Season, ..
         for season in seasons:
             spectrum.discount(season)
         period = _period(spectrum, ENOUGH_BESIDE_CALENDAR)
-        if not period or any(abs(period / season.period - 1) < 0.04 for season in seasons):
+        # A strong season spills into the frequencies beside it.
+        if not period or any(abs(1 / period - 1 / x.period) < 3 / spectrum.length for x in seasons):
             break
-        seasons = (*seasons, main(period)._replace(kind="detected"))
+        kept = (x for x in seasons if x.kind != "detected" or period % x.period)
+        seasons = (*kept, main(period)._replace(kind="detected"))
     return seasons
 
 

@@ -45,4 +45,6 @@ def _straightness(history: History, seasons: tuple[Season, ...]) -> Tensor:
     line = x * mean(x * y) / (mean(x**2) + 1e-9)
     left = history.without_first_season(y - line, history.seen, seasons)
     few_rows = (4 / (history.seen.sum(1, keepdim=True) + 1)) ** 4
-    return mean(line**2) / (mean(left**2) + few_rows + 1e-6) + 1e-3
+    # A random walk often looks straight. What gives it away is that it stays to one side for long.
+    independence = (mean(left.diff() ** 2) / (2 * mean(left**2) + 1e-12)).clamp(0.02, 1)
+    return independence * mean(line**2) / (mean(left**2) + few_rows + 1e-6) + 1e-3

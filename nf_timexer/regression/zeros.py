@@ -23,9 +23,9 @@ def zero_probability(
     logits, variances = (0.1 + 0.8 * flags).logit(), design.variances
     for _ in range(NEWTON_STEPS):  # as iteratively reweighted least squares
         chance = logits.sigmoid()
-        curvature = chance * (1 - chance) + 1e-3
+        curvature = (chance * (1 - chance)).clamp(min=0.01)
         root = (weights * curvature + 1e-20).sqrt()[:, None]
-        working = (logits + ((flags - chance) / curvature).clamp(-6, 6))[:, None]
+        working = (logits + (flags - chance) / curvature)[:, None]
         fit = evidence_updates(past * root, working * root, rows, design, variances, 1, p, False)
         variances, logits = fit.variances, design.combined(fit.coefficients)[:, : history.rows]
     columns = ~design.named("season") | seasonal

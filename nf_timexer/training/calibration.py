@@ -72,5 +72,5 @@ class Calibration:
         scales = torch.cat([output.batch.scale.cpu() for output in outputs])
         errors = backtest.actual - torch.from_numpy(forecast.median)
         columns = errors[..., None], quantiles - quantiles[..., 1:2], scales[..., None]
-        scaled = (values / backtest.unit[..., None] for values in columns)
-        return Intervals(*scaled, backtest.weight[..., None])
+        errors, offsets, scales = (values / backtest.unit[..., None] for values in columns)
+        return Intervals(errors, offsets, scales, backtest.weight[..., None])

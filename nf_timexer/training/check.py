@@ -86,7 +86,7 @@ class Check:
 
         def columns(change: float) -> list[torch.Tensor]:
             weight = float(expit(usual + change))
-            return [replace(b, weight=weight).combined(*own, levels) for b, *own in members]
+            return [replace(b, weight=weight).combined(n, r, levels) for b, n, r in members]
 
         return float(expit(usual + self._most_probable(columns, deviation, seen_before)))
 
@@ -107,7 +107,10 @@ class Check:
 
         def cost(change: float) -> float:
             loss = self.backtest.score(torch.cat(columns(change))[..., scored].numpy())
-            return self.independent_windows * math.log(loss + NEGLIGIBLE) + (change / deviation) ** 2 / 2
+            return (
+                self.independent_windows * math.log(loss + NEGLIGIBLE)
+                + (change / deviation) ** 2 / 2
+            )
 
         bounds = 0 if only_up else -4 * deviation, min(4 * deviation, 8)
         best = minimize_scalar(cost, bounds=bounds, options={"xatol": 0.01}).x

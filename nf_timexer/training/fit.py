@@ -105,7 +105,7 @@ class Fit:
         return checked if checked.ensemble_weight < HELPS * plain.ensemble_weight else plain
 
     def _checked_at_once(self, predictor: Predictor, table: Table, plain_weight: float) -> Plan:
-        """The network has yet to train on these rows, so the later half of them can check it now."""
+        """The network has yet to train on these rows, so their later half can check it now."""
         plan, panel = predictor.plan, Panel(table, predictor.plan.layout).without_masked_rows()
         assert plan.schedule
         # It may do as well as on the pretraining data, or no better than an untrained one.

@@ -94,8 +94,8 @@ def test_a_custom_optimiser_and_scheduler_are_used(mode):
             fit(mode.tiny(optimizer=torch.optim.SGD, max_steps=steps, **stop), waves()).models[0]
         )
 
-    assert same_weights(trained(2), trained(5))
-    assert not same_weights(trained(1), trained(2))
+    assert same_weights(trained(3), trained(5))
+    assert not same_weights(trained(1), trained(3))
 
 
 def test_a_plateau_scheduler_follows_the_validation_loss(mode):

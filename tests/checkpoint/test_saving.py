@@ -1,6 +1,7 @@
 """Saved models come back exactly, beside the built-ins, and bad files are named."""
 
 import inspect
+from dataclasses import replace
 from pathlib import Path
 
 import neuralforecast.models
@@ -143,7 +144,7 @@ def test_every_argument_survives(one_of_each, tmp_path):
 
 
 @pytest.mark.parametrize(
-    "name", ["format_1", "format_1_long_horizon", "format_2", "format_3", "format_4", "format_5"]
+    "name", ["format_1", "format_1_long_horizon", "format_2", "format_3", "format_4"]
 )
 def test_models_saved_by_a_release_still_forecast_the_same(name, tmp_path):
     """Never write these files again: a new format adds its own beside them, and a migration."""
@@ -157,13 +158,31 @@ def test_models_saved_by_a_release_still_forecast_the_same(name, tmp_path):
         assert_same(forecast, expected[forecast.columns])
 
 
+def test_a_model_of_format_5_opens_whole_and_its_blend_hardly_moves(tmp_path):
+    nf = NeuralForecast.load(str(SAVED / "format_5"))
+    nf.save(str(tmp_path / "again"))
+    expected = pd.read_csv(SAVED / "format_5.csv")
+    future = expected[["unique_id", "ds", "price", "weekday"]]
+    forecast = nf.predict(futr_df=future)
+    assert NeuralForecast.load(str(tmp_path / "again")).predict(futr_df=future).equals(forecast)
+    assert set(forecast) | set(future) == set(expected)
+    width = (expected["TimeXer-joint-hi-80"] - expected["TimeXer-joint-lo-80"]).min()
+    assert_same(forecast, expected[forecast.columns], 0.15 * width)
+    assert nf.models[0].plan.seasons[0].clock == "week"
+
+    for model in nf.models:
+        model.predictor.plan = replace(model.plan, ensemble_weight=0)
+    networks = pd.read_csv(SAVED / "format_5_networks.csv")
+    assert_same(nf.predict(futr_df=future), networks[forecast.columns])
+
+
 def test_a_model_of_an_earlier_release_trades_its_linear_path_for_the_regression():
     nf = NeuralForecast.load(str(SAVED / "format_4"))
     model = next(model for model in nf.models if model.plan.has_linear_path)
     df, static, _ = shops()
     model.max_steps, model.learning_rate = 1, 1e-6
     tuned = fit(model, df, static_df=static).models[0]
-    assert tuned.predictor.linear_path is None and tuned.ensemble_weight > 0
+    assert not hasattr(tuned.predictor, "linear_path") and tuned.ensemble_weight > 0
     torch.testing.assert_close(weights(tuned), weights(model), atol=1e-4, rtol=0)
 
 

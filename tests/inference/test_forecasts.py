@@ -8,6 +8,7 @@ from neuralforecast.tsdataset import TimeSeriesDataset
 from nf_timexer._neuralforecast.datasets import as_table
 from nf_timexer.data.windows import rolling
 from tests.helpers import (
+    BLENDED,
     H,
     assert_same,
     fit,
@@ -35,8 +36,8 @@ def test_quantiles_between_and_beyond_those_of_the_loss(one_of_each):
     nf = fit(one_of_each.tiny(loss=MQLoss(level=[80])), waves())
     model, table = nf.models[0], as_table(TimeSeriesDataset.from_df(waves())[0])
     cutoffs = rolling(table, np.array([0]), one_of_each.joint)
-    median, low, high = np.moveaxis(model.forecast(table, cutoffs), -1, 0)
-    asked = np.moveaxis(model.forecast(table, cutoffs, [0.025, 0.1, 0.75, 0.9]), -1, 0)
+    median, low, high = np.moveaxis(model.forecast(table, cutoffs).columns(), -1, 0)
+    asked = np.moveaxis(model.forecast(table, cutoffs).columns([0.025, 0.1, 0.75, 0.9]), -1, 0)
     # The normal quantiles at 0.975 and 0.75 are 1.529 and 0.526 times that at 0.9.
     wanted = [
         median,
@@ -46,3 +47,18 @@ def test_quantiles_between_and_beyond_those_of_the_loss(one_of_each):
         high,
     ]
     assert_same(asked, np.array(wanted), 1e-3)
+
+
+@pytest.mark.parametrize("loss", [None, DistributionLoss("Normal")], ids=["default", "Normal"])
+def test_a_forecast_knows_its_rows_and_agrees_with_itself(loss):
+    nf = fit(BLENDED[0].tiny(loss=loss), waves(levels=[0, 10, 20]))
+    table = nf.state.history
+    forecast = nf.models[0].forecast(table, rolling(table, np.array([H]), joint=False))
+    frame = nf.cross_validation(use_fitted=True, level=[80])
+    assert forecast.ids.repeat(H).tolist() == frame["unique_id"].tolist()
+    assert forecast.times.tolist() == frame["ds"].tolist()
+    assert_same(forecast.point.ravel(), frame["TimeXer"].to_numpy())
+    assert_same(forecast.quantiles([0.1, 0.9]).reshape(-1, 2), frame.filter(like="-80").to_numpy())
+    assert_same(forecast.median, forecast.quantiles([0.5])[..., 0])
+    paths = forecast.paths(2000, np.linspace(0.01, 0.99, 99).tolist(), 0, "gaussian_copula")
+    assert_same(paths.mean(1), forecast.mean[:, 0], 0.05)

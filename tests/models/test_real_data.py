@@ -33,7 +33,8 @@ def test_a_promotion_after_a_quiet_lookback(one_of_each):
 def test_a_sentinel_in_the_lookback(one_of_each, code, age):
     y = weekly(300) / 5
     y[0, -age] = code
-    assert_same(*forecast_and_truth(one_of_each, frame(y)), 1.2)
+    with pytest.warns(UserWarning, match=f"'s00000'.* ignored: {code}"):
+        assert_same(*forecast_and_truth(one_of_each, frame(y)), 1.2)
 
 
 @pytest.mark.parametrize("shift", [300, -40])
@@ -70,8 +71,8 @@ def test_counts_are_not_forecast_below_zero_unless_allowed(loss):
     assert floored.min() == 0 and allowed.min() < 0
 
 
-def test_a_series_that_has_been_negative_has_no_floor():
-    falling = frame(np.r_[-1, 60 - np.arange(60.0)] + 0.1 * noise(61))
+def test_a_series_that_has_been_negative_for_a_while_has_no_floor():
+    falling = frame(np.r_[-1, -2, -1.5, 60 - np.arange(60.0)] + 0.1 * noise(63))
     assert values(fit(quick(TIMEXER), falling).predict()).min() < -2
 
 

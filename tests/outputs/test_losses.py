@@ -119,7 +119,7 @@ def test_implicit_quantiles_are_calibrated_and_survive_a_predict(mode):
     layer = nf.models[0].predictor.loss.quantile_layer
     layer.register_forward_pre_hook(lambda _, levels: drawn.append(levels[0]))
     nf.fit(df)
-    assert drawn[-1].std() > 0.2  # the second fit drew levels again
+    assert max(drawn, key=torch.numel).std() > 0.2  # the second fit drew levels again
     low, high = values(nf.predict(quantiles=[0.2, 0.8])).mean(0)
     assert 1008 < low < 1009.5 and 1010.5 < high < 1012
 

@@ -6,12 +6,12 @@ from neuralforecast.losses.pytorch import MAE
 
 from nf_timexer.data.summary import Split
 from nf_timexer.data.table import Table
-from nf_timexer.inference.backtest import Backtest
 from nf_timexer.search.selection import select
 from nf_timexer.search.trials import Outcome
+from nf_timexer.search.validation import backtest
 from tests.helpers import H, noise
 
-BACKTEST = Backtest(
+BACKTEST = backtest(
     Table(np.array([0, 400]), "y", {"y": np.zeros(400)}), H, False, Split(200), MAE()
 )
 SHAPE = (len(BACKTEST), 1, H, 1)

@@ -82,12 +82,11 @@ def test_the_other_losses(loss):
     forecasts_like_the_cpu(MODES[2], loss, max_steps=1, encoder_layers=1)
 
 
-def test_calibration_and_the_ensemble(monkeypatch):
-    monkeypatch.setattr("nf_timexer.config.defaults.LEAST_STEPS_FOR_HOLDOUT", 1)
+def test_calibration_and_the_ensemble():
     model = forecasts_like_the_cpu(
         MODES[0], host.DistributionLoss("Normal"), max_steps=3, linear_share=None
     )
-    assert model.plan.schedule.holdout_steps and model.ensemble_weight > 0
+    assert model.plan.schedule.holdout_steps and model.plan.findings and model.ensemble_weight > 0
 
 
 def test_pretraining_and_a_frozen_encoder_with_dropout():

@@ -76,7 +76,7 @@ def test_a_fit_shows_one_bar_and_leaves_nothing(
     monkeypatch.setattr(logging.getLogger("pytorch_lightning"), "propagate", True)
     nf = fit(
         mode.tiny(enable_progress_bar=True, max_steps=7, val_check_steps=2),
-        waves(steps=20_000),
+        frame(noise(SERIES, 20_000)),
         val_size=8,
     )
     size = len(pickle.dumps(nf.models[0]))

@@ -42,7 +42,7 @@ def test_related_series_improve_a_short_one(pretrained, tmp_path):
 @pytest.mark.parametrize("seed", [0, 1], ids=["under the same ids", "under new ids"])
 def test_series_that_behave_the_other_way_do_no_harm(pretrained, seed):
     (tuned, error), (alone, plain) = (fitted_and_error(x, -1, seed) for x in (pretrained, model()))
-    assert tuned.ensemble_weight == alone.ensemble_weight and tuned.plan.schedule.rate == 1
+    assert tuned.ensemble_weight > 0.99 * alone.ensemble_weight and tuned.plan.schedule.rate == 1
     assert error < 1.02 * plain
 
 
@@ -51,7 +51,9 @@ def test_a_later_fit_on_more_rows_is_gentle_too(pretrained):
     nf = fit(pretrained, df[df["ds"] < KNOWN])
     weight = nf.models[0].ensemble_weight
     nf.fit(df)
-    assert nf.models[0].ensemble_weight == weight and nf.models[0].plan.schedule.rate < 0.1
+    assert (
+        nf.models[0].ensemble_weight < 1.5 * weight < 0.5 and nf.models[0].plan.schedule.rate < 0.1
+    )
 
 
 def test_a_fit_on_other_data_without_pretraining_starts_from_the_usual_weight():

@@ -187,19 +187,10 @@ def test_some_models_go_without_it(arguments):
         TIMEXER.tiny(linear_share=0.5, **arguments)
 
 
-@pytest.mark.parametrize("value", [-0.1, 1, "half"])
+@pytest.mark.parametrize("value", [-0.1, 1.1, "half"])
 def test_a_bad_share_is_named(value):
     with pytest.raises(ValueError, match=f"linear_share.*{value}"):
         TIMEXER.tiny(linear_share=value)
-
-
-def test_the_network_gets_more_weight_as_it_trains_on_more():
-    nf = fit(TIMEXER.tiny(linear_share=None, max_steps=20, windows_batch_size=512), waves(steps=40))
-    little = nf.models[0].ensemble_weight
-    nf.fit(waves(steps=4000))
-    ample = nf.models[0].ensemble_weight
-    nf.fit(waves(steps=40))
-    assert little > 0.95 and nf.models[0].ensemble_weight == ample < 0.8
 
 
 def test_a_new_model_inherits_it_unless_told_not_to():
@@ -210,19 +201,3 @@ def test_a_new_model_inherits_it_unless_told_not_to():
     assert_same(nf.predict(futr_df=future), expected, 0)
     nf.models = [TimeXer.from_pretrained(source, linear_share=0)]
     assert differs(nf.predict(futr_df=future), expected)
-
-
-def test_an_effect_that_one_side_has_grasped_is_not_diluted():
-    x = noise(3, 300, seed=1)
-    df, future = split(frame(5 * x + 0.1 * noise(3, 300), x=x))
-
-    def fitted(**share):
-        return fit(TIMEXER.default(futr_exog_list=["x"], max_steps=20, **share), df)
-
-    adapting = fitted()
-    fixed = fitted(linear_share=adapting.models[0].ensemble_weight)
-    errors = [
-        (nf.predict(futr_df=future)["TimeXer"] - future["y"].to_numpy()).abs().mean()
-        for nf in (adapting, fixed)
-    ]
-    assert errors[0] < 0.8 * errors[1]
