@@ -29,6 +29,11 @@ class Blend:
     def readout(self) -> PointReadout:
         return self.network[0].readout
 
+    @property
+    def own_h(self) -> int:
+        """The horizon that the network was trained for."""
+        return self.network[0].values.shape[2]
+
     def widened(self, factor: float) -> "Blend":
         """With each member's spread times this."""
         network = [replace(block, width=factor * block.width) for block in self.network]

@@ -63,6 +63,11 @@ class Forecast:
         return self.blends[0].h
 
     @property
+    def floor(self) -> np.ndarray:
+        """`B N`: what no value goes below."""
+        return torch.cat([blend.floor for blend in self.blends]).numpy()
+
+    @property
     def point(self) -> np.ndarray:
         """What the loss aims at, which is the median by default."""
         return self._averaged([0.5])[..., 0]
@@ -105,9 +110,9 @@ class Forecast:
         levels = readout.column_levels(quantiles)
         if self.growth and readout.gives_quantiles and len(levels) > 1:
             bounds = [index for index, level in enumerate(levels) if level]
-            own_h, floor = self.blends[0].network[0].values.shape[2], [b.floor for b in self.blends]
+            own_h = self.blends[0].own_h
             wider = widened(values[..., bounds], self.median, self.growth(), own_h)
-            values[..., bounds] = wider.clip(torch.cat(floor).numpy()[..., None, None])
+            values[..., bounds] = wider.clip(self.floor[..., None, None])
         return values
 
     @torch.no_grad()

@@ -27,7 +27,7 @@ LatestErrors = Callable[[Tensor], Tensor]
 def regression_odds(blend: Blend, lookback: Tensor, latest_errors: LatestErrors) -> Tensor:
     """`B N h`: the factor on the regression's odds. `lookback` is the network's, `B N L`."""
     (network, network_width), (regression, regression_width) = gauged(blend)
-    own = slice(blend.network[0].values.shape[2])  # a longer horizon leaves the first steps alone
+    own = slice(blend.own_h)  # a longer horizon leaves the first steps alone
     widths = torch.stack([network_width, regression_width])[..., own].mean(-1)
     # A network that has seen no change at all has no scale, which is not certainty.
     surer = network_width / (regression_width + 1e-5 * network_width)
@@ -59,6 +59,6 @@ def gauged(blend: Blend) -> list[tuple[Tensor, Tensor]]:
     if blend.readout.gives_quantiles:
         network_width = network[..., 2] - network[..., 1]
     else:  # it is taken to be as sure as the regression is on average
-        own = regression_width[..., : blend.network[0].values.shape[2]]
+        own = regression_width[..., : blend.own_h]
         network_width = own.mean(-1, keepdim=True).expand_as(regression_width)
     return [(network[..., 0], network_width), (regression[..., 0], regression_width)]

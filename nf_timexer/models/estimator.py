@@ -24,7 +24,7 @@ from nf_timexer.data.summary import Split, Summary
 from nf_timexer.data.table import Cutoffs, Table
 from nf_timexer.inference import attribution
 from nf_timexer.inference.forecast import Forecast
-from nf_timexer.inference.notices import warn_of_unused_targets
+from nf_timexer.inference.notices import warn_of_odd_targets
 from nf_timexer.inference.predictor import Predictor
 from nf_timexer.inference.regressions import Regressions
 from nf_timexer.outputs.readouts import IMPLICIT
@@ -129,8 +129,9 @@ class Estimator(HostModel):
             weighted.append(
                 (weight, predictor.forecast(panel, cutoffs, h, regressions, random_seed))
             )
-        warn_of_unused_targets(table, cutoffs, regressions.codes)
-        return Forecast.average(weighted)
+        forecast = Forecast.average(weighted)
+        warn_of_odd_targets(forecast, regressions.codes)
+        return forecast
 
     def explain(
         self, table: Table, cutoffs: Cutoffs, explainer_config: dict[str, Any]

@@ -35,10 +35,10 @@ def season_groups(history: History, seasons: tuple[Season, ...], p: Priors) -> l
     groups = []
     for index, season in enumerate(seasons):
         (values, orders), prior = waves(history, seasons, index), priors[season.kind]
-        variance, dof = prior.variance * orders**-prior.decay, p.season_dof
-        if season.kind == "year":  # whose shape cannot be told from a trend in a few months
-            covered = (history.length / season.period).clamp(max=1)
-            variance, dof = variance * covered**2, p.year_dof
+        # In less than a cycle, a season cannot be told from a trend.
+        covered = (history.length / season.period).clamp(max=1)
+        variance = prior.variance * orders**-prior.decay * covered**2 + 1e-12
+        dof = p.year_dof if season.kind == "year" else p.season_dof
         groups.append(Group("season", values, variance, dof))
         if season.kind == "main":
             distance = (history.age + history.lead / 2) / (p.season_change_cycles * season.period)

@@ -5,7 +5,7 @@ from typing import NamedTuple
 DAYS_A_YEAR = 365.25
 # A calendar has this many dates in a month and a year, however many steps the data has in them.
 DATES = {"month": 31, "year": 366}
-MOST_CONSECUTIVE_ROWS = 2016
+MOST_CONSECUTIVE_ROWS, MOST_SLOTS = 2016, 7 * 24 * 60
 
 
 class Season(NamedTuple):
@@ -17,7 +17,7 @@ class Season(NamedTuple):
     @property
     def slots(self) -> float:
         """The number of distinct positions in one cycle."""
-        return DATES.get(self.clock or "", self.period)
+        return DATES.get(self.clock or "", min(self.period, MOST_SLOTS))
 
 
 def main(period: float, clock: str | None = None) -> Season:

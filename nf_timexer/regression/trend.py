@@ -47,4 +47,4 @@ def _straightness(history: History, seasons: tuple[Season, ...]) -> Tensor:
     few_rows = (4 / (history.seen.sum(1, keepdim=True) + 1)) ** 4
     # A random walk often looks straight. What gives it away is that it stays to one side for long.
     independence = (mean(left.diff() ** 2) / (2 * mean(left**2) + 1e-12)).clamp(0.02, 1)
-    return independence * mean(line**2) / (mean(left**2) + few_rows + 1e-6) + 1e-3
+    return mean(line**2) / (mean(left**2) / independence + few_rows + 1e-6) + 1e-3

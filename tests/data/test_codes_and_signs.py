@@ -80,11 +80,14 @@ def test_refunds_leave_the_floor_and_a_negative_spell_lifts_it():
     assert has_floor(sales(699)) and has_floor(sales(3, 200, 201, 650))
     assert not has_floor(sales(10, 11, 12), rows=100)
     assert not has_floor(sales(*range(0, 700, 30)))
-    assert has_floor(sales(*range(650, 700, 7))) and not has_floor(sales(*range(650, 700, 7)), 100)
+    assert not has_floor(sales(5, 96, 188, 278))  # a quarterly payment
+    lately = sales(610, 613, 640, 660, 668, 690)
+    assert has_floor(lately) and not has_floor(lately, rows=100)
 
 
 def test_a_refund_leaves_closed_days_at_zero():
     y = 600.0 * (ROWS % 7 != 2) * (1 + 0.1 * noise(700))
     y[350] = -5
-    forecast = values(fit(BLENDED[0].tiny(), frame(y)).predict(level=[80]))
+    with pytest.warns(UserWarning, match="'s00000'.* read as refunds"):
+        forecast = values(fit(BLENDED[0].tiny(), frame(y)).predict(level=[80]))
     assert np.abs(forecast[2]).max() < 0.5 and forecast[[0, 1, 3]].min() > 400
