@@ -39,6 +39,7 @@ class Panel:
         self.names = [table.target, *layout.temporal]
         self.target_dtype = table.columns[table.target].dtype
         self.steps_without_holidays = 0  # at the end of each series, to measure their effect
+        self.hides_masked_rows = False
         self.weighted = WEIGHT in table.columns
         self.follows_target = np.array([n not in table.independent for n in layout.temporal], bool)
 
@@ -161,10 +162,15 @@ class Panel:
         return Signs(self.table)
 
     def without_masked_rows(self) -> "Panel":
-        """Hides the covariates that follow a gap in the target from horizons too, as a fit must."""
+        """For a forecast of rows that are known: a gap in the target hides its covariates too."""
         hidden = self.follows_target[:, None] & np.isnan(self.values[0])
-        self.values[1 : len(self.names)][hidden] = np.nan
-        return self
+        if self.hides_masked_rows or not hidden.any():
+            return self
+        panel = copy(self)
+        panel._padded, panel.hides_masked_rows = self._padded.copy(), True
+        panel.values = panel._padded[:, self.margin : -self.margin]
+        panel.values[1 : len(self.names)][hidden] = np.nan
+        return panel
 
     def reading(self, history: int) -> "Panel":
         """The same values, of which a forecast reads only so many rows."""

@@ -63,13 +63,19 @@ class Predictor(nn.Module):
     ) -> Forecast:
         """Pass the same `regressions` for the same table, and no window is solved twice."""
         h, regressions = h or self.config.h, regressions or Regressions()
-        blends = [
-            self._weighted(self._blend(panel, part, h, regressions, seed), panel, part, regressions)
-            for part in cutoffs.split(self.inference_batch_size(len(panel)))
-        ]
+        past, blends = cache(panel.without_masked_rows), []
+        for part in cutoffs.split(self.inference_batch_size(len(panel))):
+            blend = self._blend(panel, part, h, regressions, seed)
+            if blend.regression and self.config.training.linear_share is None:
+                lookback = panel.targets(part, np.arange(-panel.layout.input_size, 0))
+                errors = partial(self._latest_errors, past(), part, regressions)
+                blend = replace(
+                    blend, odds=regression_odds(blend, torch.from_numpy(lookback), errors)
+                )
+            blends.append(blend)
 
         def median_of(earlier: Cutoffs) -> np.ndarray:
-            return self.forecast(panel, earlier, h, regressions, seed).median
+            return self.forecast(past(), earlier, h, regressions, seed).median
 
         growth = cache(partial(error_growth, panel, cutoffs, h, median_of))
         return Forecast(panel.table, cutoffs, [(1, blends)], growth if h > self.config.h else None)
@@ -100,15 +106,6 @@ class Predictor(nn.Module):
     def network_output(self, batch: Batch, seed: int | None = None) -> NetworkOutput:
         seed = self.config.training.random_seed if seed is None else seed
         return NetworkOutput(self(batch), batch.scales(), self.readout(), seed, self.plan.width)
-
-    def _weighted(
-        self, blend: Blend, panel: Panel, cutoffs: Cutoffs, regressions: Regressions
-    ) -> Blend:
-        if blend.regression is None or self.config.training.linear_share is not None:
-            return blend
-        latest_errors = partial(self._latest_errors, panel, cutoffs, regressions)
-        lookback = torch.from_numpy(panel.targets(cutoffs, np.arange(-panel.layout.input_size, 0)))
-        return replace(blend, odds=regression_odds(blend, lookback, latest_errors))
 
     def _latest_errors(
         self, panel: Panel, cutoffs: Cutoffs, regressions: Regressions, wanted: Tensor

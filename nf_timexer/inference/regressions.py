@@ -35,7 +35,8 @@ class Regressions:
         """`B N h`."""
         layout = replace(panel.layout, input_size=0, exog_input_size=0, series_ids=())
         spread = plan.statistics[0][1] if plan.statistics else 0.0
-        solved = self._solved[repr((layout, plan.seasons, allow_negative, spread, h, seasonal))]
+        settings = plan.seasons, allow_negative, spread, h, seasonal
+        solved = self._solved[repr((layout, panel.hides_masked_rows, settings))]
         windows = list(
             zip(cutoffs.series.ravel().tolist(), cutoffs.rows.ravel().tolist(), strict=True)
         )

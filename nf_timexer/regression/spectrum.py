@@ -77,7 +77,7 @@ def _beside(seasons: tuple[Season, ...], spectrum: Spectrum) -> tuple[Season, ..
             spectrum.discount(season)
         period = _period(spectrum, ENOUGH_BESIDE_CALENDAR)
         # A strong season spills into the frequencies beside it.
-        if not period or any(abs(1 / period - 1 / x.period) < 3 / spectrum.length for x in seasons):
+        if not period or any(abs(period / x.period - 1) < 0.06 for x in seasons):
             break
         kept = (x for x in seasons if x.kind != "detected" or period % x.period)
         seasons = (*kept, main(period)._replace(kind="detected"))

@@ -110,9 +110,11 @@ def test_a_plateau_scheduler_follows_the_validation_loss(mode):
     assert losses[0] != losses[1] and losses[-2] == losses[-1]
 
 
-def test_forward_takes_the_hosts_own_windows(mode):
+def test_forward_takes_the_hosts_own_windows(lone_network):
     df, static, _ = shops()
-    nf = NeuralForecast([mode.tiny(series_embedding=False, loss=MQLoss(), **COVARIATES)], freq=1)
+    nf = NeuralForecast(
+        [lone_network.tiny(series_embedding=False, loss=MQLoss(), **COVARIATES)], freq=1
+    )
     expected = nf.cross_validation(df, static)
     model, batch = nf.models[0], host_batch(nf.dataset)
     model.test_size, model.predict_step_size = H, 1

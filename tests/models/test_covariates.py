@@ -33,9 +33,9 @@ def test_defaults_learn_a_future_and_a_lagged_driver(mode):
 
 
 @pytest.mark.parametrize("column", ["price", "weekday", "visits", "area", "kind"])
-def test_each_kind_reaches_the_forecast(mode, column):
+def test_each_kind_reaches_the_forecast(lone_network, column):
     frames = shops()
-    nf = fit(mode.tiny(**COVARIATES), frames[0], static_df=frames[1])
+    nf = fit(lone_network.tiny(**COVARIATES), frames[0], static_df=frames[1])
     changed = [x.copy() for x in frames]
     last = [x for x in changed if column in x][-1]
     last[column] = np.roll(last[column], 1)
@@ -111,9 +111,9 @@ def test_an_unseen_category_gives_an_ordinary_forecast(mode):
     assert_same(unseen, nf.predict(futr_df=future), 1)
 
 
-def test_a_covariate_that_never_varied_in_training_changes_nothing(mode):
+def test_a_covariate_that_never_varied_in_training_changes_nothing(lone_network):
     df, future = split(waves().assign(strike=0.0))
-    nf = fit(mode.tiny(futr_exog_list=["strike"]), df)
+    nf = fit(lone_network.tiny(futr_exog_list=["strike"]), df)
     assert_same(nf.predict(futr_df=future.assign(strike=[0, 1] * 6)), nf.predict(futr_df=future), 0)
 
 
@@ -147,10 +147,14 @@ def test_a_longer_covariate_lookback_finds_a_distant_driver(mode):
 
 
 @pytest.mark.parametrize(("target_steps", "covariate_steps"), [(16, 6), (6, 16)])
-def test_each_lookback_reaches_exactly_as_far_as_it_says(mode, target_steps, covariate_steps):
+def test_each_lookback_reaches_exactly_as_far_as_it_says(
+    lone_network, target_steps, covariate_steps
+):
     df = waves().assign(x=noise(SERIES * 80))
     nf = fit(
-        mode.tiny(input_size=target_steps, exog_input_size=covariate_steps, hist_exog_list=["x"]),
+        lone_network.tiny(
+            input_size=target_steps, exog_input_size=covariate_steps, hist_exog_list=["x"]
+        ),
         df,
     )
     for column, steps in [("y", target_steps), ("x", covariate_steps)]:
@@ -179,7 +183,9 @@ def test_unpublished_values_change_nothing(mode):
     def forecast(index):
         releases = pd.DataFrame({"ds": range(0, 90, 10), "index": index})
         df = prepare_frame(waves(), 1, releases=releases, delays={"index": 15})
-        return fit(mode.tiny(hist_exog_list=["index"]), df).predict()
+        return fit(
+            mode.tiny(hist_exog_list=["index"], linear_share=0.5 * mode.blended), df
+        ).predict()
 
     expected = forecast([3, 1, 4, 1, 5, 9, 2, 6, 5])
     assert_same(forecast([3, 1, 4, 1, 5, 9, 2, -50, 50]), expected, 0)

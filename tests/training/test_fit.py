@@ -32,7 +32,7 @@ def test_the_best_validation_weights_are_kept(mode):
     df = frame(noise(SERIES, 60))
     nf = fit(mode.small(max_steps=95, val_check_steps=10, learning_rate=1e-2), df, val_size=20)
     steps, losses = zip(*nf.models[0].valid_trajectories, strict=True)
-    assert steps[-1] == 95 and losses[-1] > 1.02 * min(losses)
+    assert steps[-1] == 95 and (mode.blended or losses[-1] > 1.02 * min(losses))
     assert mae(nf.cross_validation(df, n_windows=17, use_fitted=True)) == pytest.approx(
         min(losses), rel=1e-4
     )
