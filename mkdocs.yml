@@ -33,6 +33,7 @@ nav:
           - reference/data.md
           - reference/covariates.md
           - reference/forecasts.md
+          - reference/regression.md
           - reference/intervals.md
           - reference/backtests.md
           - reference/updates.md

@@ -269,12 +269,12 @@ class NeuralForecast(Storage):
         """Forecast, and measure how much each input value moved the network's forecast.
 
         This needs captum, which the `explain` extra installs, and a point or quantile loss. It
-        describes the neural network alone. To rank covariates, or to explain the whole forecast
-        with the regression's part, use `contributions`.
+        describes the network's inputs, at the weight that the network has in the forecast. To rank
+        covariates, or to explain the regression's part too, use `contributions`.
 
         Attributions are in the target's unit. They are measured from a baseline in which every
-        input is at its mean over the window and every category is unknown. The regression's effect
-        on the forecast is counted in that baseline.
+        input is at its mean over the window and every category is unknown. The regression's part
+        of the forecast is counted in that baseline.
 
         Args:
             horizons: The steps of the horizon to explain, counted from 0. By default all are

@@ -15,16 +15,17 @@ SHARED_ARGUMENTS = """\
         cat_emb_dim: The size of a category's embedding. Give a number, or one of the rules
             "fastai", "sqrt" and "half", which derive it from the number of categories.
         calendar: Whether to read the hour, the weekday, the day of the month and the time of year
-            from the dates. If False, seasons are detected in the target instead.
+            from the dates. If False, all seasons are detected in the target.
         holidays: The code of a country or region in the `holidays` package, such as "DE" or
             "DE-BY". The model then learns the effect of its public holidays and the days beside
             them.
         series_embedding: Whether to learn a vector for each series id, so that each series can have
             patterns of its own. An id that was not in the training data is forecast without one.
             By default joint models learn them, and per-series models do not.
-        history_size: How many of a series' latest rows the regression reads. By default it depends
-            on the frequency, and is six weeks of hourly data or about two years of daily data.
-        allow_negative: Whether a series that has never been negative may be forecast below zero.
+        history_size: How many of a series' latest rows the regression reads. By default it reads
+            six weeks of hourly data or two years of daily data, and a sample of the older rows.
+        allow_negative: Whether a series that has never been negative, or only in a rare refund, may
+            be forecast below zero.
         exog_input_size: How many past steps of the covariates the network reads. By default it is
             `input_size`.
         covariate_dropout: The probability that a future or historic covariate is hidden from a
@@ -33,9 +34,9 @@ SHARED_ARGUMENTS = """\
             of them, which limits overfitting. By default it is 0.5 in a fit of more than four
             epochs, and otherwise 0.
         linear_share: The ensemble weight, from 0 to 1, of the regression that is fitted to each
-            series' long history. The network gets the rest, so 0 gives the network alone. By
-            default the weight falls from 1 to 0.2 as the training data grows, and in each window it
-            shifts towards whichever of the two has the narrower interval.
+            series' long history. The network gets the rest, so 0 gives the network alone and 1 the
+            regression. By default the fit sets it on held-out rows, and each forecast shifts it
+            towards whichever of the two is surer and has done better on the latest rows.
         exclude_insample_y: Whether to hide the target's past values from the network, so that it
             forecasts from the covariates. The target's level and scale are still applied to the
             forecast, and the regression is not used.

@@ -159,7 +159,7 @@ class Forecaster(Estimator):
         """A new model that starts from trained weights. The original is not changed.
 
         Weights that do not fit the new settings start afresh, and a warning names them. If all
-        fit, the next fit first backtests the network on the new series. Where it helps, it gets
+        fit, the next fit first checks the network on the new series. Where it helps, it gets
         the ensemble weight that was best there, and trains at a lower learning rate.
 
         Args:
