@@ -23,9 +23,9 @@ class Priors(NamedTuple):
     # The level's variance a step, which falls with this power of the history's length.
     level: float = 0.028
     level_span: float = 1.2
-    slope: float = 0.87  # of a damped slope that is as long as the history
-    line: float = 0.55  # times the odds that a straight line explains the history
-    trend_dof: Hyperprior = Hyperprior(0.029, 0.36)
+    slope: float = 0.6  # of a damped slope that is as long as the history
+    line: float = 0.03  # times the cubed odds that a straight line explains the history
+    trend_dof: Hyperprior = Hyperprior(0.12, 0.8)
 
     main: Harmonics = Harmonics(0.58, 1.9)
     week: Harmonics = Harmonics(1.1, 1.4)
@@ -56,10 +56,13 @@ class Priors(NamedTuple):
     # The innovations' variance is (their sum of squares + noise_prior) / (rows + noise_dof).
     noise_prior: float = 0.0012
     noise_dof: float = 1.1
+    # Fitting the level takes some autocorrelation away. These stretch and shift its Fisher transform.
+    ar_gain: float = 1.5
+    ar_shift: float = 0.46
 
     # A seasonal position's own effect: the parts of its squared mean that count for and against it.
-    profile_peak: float = 0.079
-    profile_outlier: float = 0.023
+    profile_peak: float = 0.03
+    profile_outlier: float = 0.012
 
     # The factors of the three parts of a forecast's variance.
     of_coefficients: float = 1.3
@@ -68,6 +71,7 @@ class Priors(NamedTuple):
     # The spread follows this power of the errors in the last `volatility_age` horizons.
     volatility: float = 0.17
     volatility_age: float = 0.11
+    few_rows: float = 2.0  # the spread is multiplied by 1 + few_rows / (rows + 1)
     least_errors: float = 0.098  # is added to the sum of the absolute innovations
 
 

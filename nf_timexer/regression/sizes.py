@@ -69,7 +69,8 @@ class Regression:
         now = (residuals / (3 * average(magnitude(residuals), self.weights) + 1e-9)).tanh()
         before, both = previous(now), self.weights * self.paired
         measured = 2 * average(now * before, both) / (average(now**2 + before**2, both) + 1e-8)
-        return measured.clamp(1e-3, 0.995)
+        stretched = self.p.ar_gain * measured.clamp(-0.99, 0.99).atanh() - self.p.ar_shift
+        return stretched.tanh().clamp(1e-3, 0.995)
 
     def _robustness(self) -> Tensor:
         """Cauchy weights, which fall for a large innovation and for a row far from the fit."""
@@ -105,7 +106,7 @@ class Regression:
         recency = history.seen * (-(age / (p.volatility_age * history.h)).clamp(max=40)).exp()
         volatility = average(sizes, recency) / usual + 0.02
         spread = (self._variance() * self.posterior.noise.sqrt() * usual).sqrt()
-        return spread * volatility**p.volatility
+        return spread * volatility**p.volatility * (1 + p.few_rows / (count + 1))
 
     def _variance(self) -> Tensor:
         """From the coefficients, the innovations and the level's walk, in units of the noise."""

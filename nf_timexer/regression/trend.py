@@ -26,7 +26,7 @@ def trend_groups(history: History, seasons: tuple[Season, ...], p: Priors) -> li
         Group("constant", torch.ones(1, len(age)), 1e4),
         Group("level", ramps, walk, p.trend_dof),
         Group("slope", slopes, bend * reached + 1e-12, p.trend_dof),
-        Group("line", line, p.line * _straightness(history, seasons) ** 1.5),
+        Group("line", line, (p.line * _straightness(history, seasons) ** 3).clamp(1e-9, 1e9)),
     ]
 
 
@@ -44,7 +44,8 @@ def _straightness(history: History, seasons: tuple[Season, ...]) -> Tensor:
     x, y = time - mean(time), history.target - mean(history.target)
     line = x * mean(x * y) / (mean(x**2) + 1e-9)
     left = history.without_first_season(y - line, history.seen, seasons)
-    few_rows = (4 / (history.seen.sum(1, keepdim=True) + 1)) ** 4
     # A random walk often looks straight. What gives it away is that it stays to one side for long.
     independence = (mean(left.diff() ** 2) / (2 * mean(left**2) + 1e-12)).clamp(0.02, 1)
-    return mean(line**2) / (mean(left**2) / independence + few_rows + 1e-6) + 1e-3
+    # A few rows often look straight too.
+    trust = ((history.seen.sum(1, keepdim=True) - 2) / 60).clamp(0, 1) ** 2
+    return trust * mean(line**2) / (mean(left**2) / independence + 1e-6)
