@@ -104,7 +104,7 @@ def measure(data, model, task):
 
 
 def tables(rows):
-    """Losses over Chronos-2's: their geometric means, and each task's."""
+    """Losses over Chronos-2's: their geometric means over groups of tasks."""
     rows = rows[rows["model"] == "TimeXer"].set_index("task")
     ratios = rows[list(WEIGHTS)].div(rows["chronos"], axis=0)
     groups = {

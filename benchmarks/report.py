@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from benchmarks import fev_bench, horizons
+from benchmarks import fev_bench, folder, horizons
 from benchmarks.harness import read
 
 DOCS = Path(__file__).parents[1] / "docs"
@@ -80,6 +80,17 @@ def fields():
     ).rename_axis("data")
 
 
+def members():
+    return folder.tables(read("members"))
+
+
+def shapes():
+    """Two kinds a row, to keep the table short."""
+    rows = read("shapes").drop(columns="model")
+    half = -(-len(rows) // 2)
+    return pd.concat([rows[:half], rows[half:].reset_index(drop=True)], axis=1)
+
+
 def search():
     rows = read("search")
     cells = rows["loss_ratio"].map("{:.3f}".format) + rows["default_fits"].map(
@@ -109,7 +120,8 @@ def speed():
 def tables():
     """By the name that marks its place on the page."""
     summary, by_task = fev_bench.tables(read("fev"))
-    others = {table.__name__: table() for table in (epf, long, fields, search, pretraining, speed)}
+    made = (members, shapes, epf, long, fields, search, pretraining, speed)
+    others = {table.__name__: table() for table in made}
     return {"fev": summary, "fev tasks": by_task, **others}
 
 
