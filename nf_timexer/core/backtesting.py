@@ -1,23 +1,25 @@
 """`cross_validation`: the windows, the fits that come before them, and the frame of results."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from nf_timexer._neuralforecast.container import duplicate
 from nf_timexer.config import checks
-from nf_timexer.core.fitting import Fitting, check_room, training_part
+from nf_timexer.core import stages
+from nf_timexer.core.fitting import Fitting, check_room
 from nf_timexer.core.forecasting import Forecasts
 from nf_timexer.core.levels import Levels
 from nf_timexer.core.model_list import ModelList
 from nf_timexer.core.state import State
 from nf_timexer.data.table import Table
-from nf_timexer.data.windows import Columns, Windows
-from nf_timexer.frames.dates import in_zone_of, read_times
+from nf_timexer.data.windows import Columns, Windows, observed_before
 from nf_timexer.frames.frequency import steps_from
 from nf_timexer.frames.reading import FrameSchema
-from nf_timexer.frames.slicing import between, ids_of, times_of
+from nf_timexer.frames.slicing import covering, ids_of, times_of, up_to
+from nf_timexer.frames.vintages import Vintages, read_cutoffs
 
 
 def choose_windows(
@@ -64,10 +66,7 @@ def rows_after(table: Table, cutoffs: Any) -> np.ndarray:
     if given.empty or given.hasnans:
         raise ValueError(f"cutoffs must be a list of times, got {cutoffs!r}.")
     firsts = times_of(table)[table.indptr[:-1]]
-    times = read_times(given, table.step)
-    if getattr(firsts, "tz", None) is not None and times.tz is None:
-        times = times.tz_localize(firsts.tz)  # noon is the data's noon
-    times = in_zone_of(firsts, times, table.step, "cutoffs").unique().sort_values()
+    times = read_cutoffs(table, given, "cutoffs").unique().sort_values()
     series, which = np.divmod(np.arange(len(table) * len(times)), len(times))
     steps, between = steps_from(firsts, table.step, series, times[which])
     if between.any():
@@ -78,60 +77,105 @@ def rows_after(table: Table, cutoffs: Any) -> np.ndarray:
     return steps.reshape(len(table), -1) + 1
 
 
-def of_fitted(
-    models: ModelList,
-    state: State,
-    table: Table,
-    windows: Windows,
-    levels: Levels,
-    options: dict[str, Any],
-) -> Columns:
-    """The forecasts of the models as they are."""
-    scalers = state.scalers.for_other_series(table, windows.rows[:, 0])
-    return Forecasts(
-        replace(state, scalers=scalers), covering(table, windows), windows, options
-    ).columns(models, levels)
+def check_gap(table: Table, windows: Windows, gap: int) -> None:
+    checks.whole(0, gap=gap)
+    if gap >= windows.h:
+        raise ValueError(
+            f"gap={gap} leaves none of the h={windows.h} steps, which include the gap. To score n "
+            f"steps after it, set h to {gap} + n."
+        )
+    before, through = (observed_before(table, windows.rows + x) for x in (gap, windows.h))
+    if not (windows.wanted & (through > before)).any():
+        raise ValueError(
+            f"gap={gap} leaves no observed rows to score. Choose earlier cutoffs or a smaller gap."
+        )
 
 
-def backtest(
-    fitting: Fitting,
-    models: ModelList,
-    state: State,
-    table: Table,
-    windows: Windows,
-    refit: int,
-    levels: Levels,
-    options: dict[str, Any],
-) -> tuple[Columns, State]:
-    """Train the models in place before the first window, and again before every `refit`th."""
-    count, columns = windows.rows.shape[1], Columns()
-    window = windows.wanted.nonzero()[1]
-    for first in range(0, count, refit or count):
-        fold = windows.part(slice(first, first + (refit or count)))
-        if not fold.wanted.any():
-            continue
-        state = fitting.fit(models, state, training_part(table, fold))
-        state = replace(state, history=table, tested=(table.lengths - fold.rows[:, 0]).clip(0))
-        own = (window >= first) & (window < first + fold.rows.shape[1])
-        for name, values in (
-            Forecasts(state, covering(table, fold), fold, options).columns(models, levels).items()
-        ):
-            columns.setdefault(name, np.empty((len(window), windows.h), values.dtype))[own] = values
-    return columns, state
+@dataclass(frozen=True)
+class Backtester:
+    """The windows of one call, and how they are forecast."""
+
+    table: Table
+    windows: Windows
+    levels: Levels
+    options: dict[str, Any]
+    vintages: Vintages | None
+
+    def of_fitted(self, models: ModelList, state: State) -> Columns:
+        """The forecasts of the models as they are."""
+        scalers = state.scalers.for_other_series(self.table, self.windows.rows[:, 0])
+        return self._forecast(models, replace(state, scalers=scalers))
+
+    def run(
+        self, fitting: Fitting, models: ModelList, state: State, refit: int
+    ) -> tuple[Columns, ModelList, State]:
+        """Train before the first window and every `refit`th, in place unless weights leak."""
+        table, windows, columns = self.table, self.windows, Columns()
+        staggered = stages.is_staggered(table, windows)
+        groups = stages.groups(table, windows) if staggered else [windows]
+        for group in groups:
+            # Both start from the same weights, or a short early fit would settle the look-back.
+            own = models if group is groups[-1] else ModelList([*map(duplicate, models.unwrapped)])
+            unseen = group
+            if staggered:
+                rows = stages.rows_before(table, group)[:, None]
+                unseen = Windows(rows, np.ones(rows.shape, bool), group.h)
+            own, trained = fitting.unaware(own, state, table, unseen)
+            found, trained = replace(self, windows=group)._folds(
+                fitting, own, trained, refit, staggered
+            )
+            _place(columns, found, group.wanted[windows.wanted])
+        return columns, own, trained
+
+    def _folds(
+        self, fitting: Fitting, models: ModelList, state: State, refit: int, staggered: bool
+    ) -> tuple[Columns, State]:
+        table, count, columns = self.table, self.windows.rows.shape[1], Columns()
+        window, size = self.windows.wanted.nonzero()[1], refit or count
+        for first in np.unique(window // size) * size:
+            part = slice(first, first + size)
+            fold, vintages = self.windows.part(part), self.vintages and self.vintages.part(part)
+            stop = fold.rows[:, 0]
+            if staggered:  # the weights live on, so later windows limit this fit too
+                stop = stages.rows_before(table, self.windows.part(slice(first, None)))
+            state = fitting.fit(models, state, up_to(table, np.minimum(stop, table.lengths)))
+            state = replace(state, history=table, tested=(table.lengths - stop).clip(0))
+            if staggered:  # a series may have begun since the last training row
+                known = np.maximum(stop, fold.rows[:, 0]) - fitting.val_size
+                state = replace(state, scalers=state.scalers.for_other_series(table, known))
+            found = replace(self, windows=fold, vintages=vintages)._forecast(models, state)
+            _place(columns, found, (window >= first) & (window < first + size))
+        return columns, state
+
+    def _forecast(self, models: ModelList, state: State) -> Columns:
+        table, windows = covering(self.table, self.windows), self.windows
+        if self.vintages is None:
+            return Forecasts(state, table, windows, self.options).columns(models, self.levels)
+        # One window's horizon is the next one's history, so each needs a table of its own.
+        columns, window = Columns(), windows.wanted.nonzero()[1]
+        for index in np.unique(window):
+            known = self.vintages.written_into(table, windows, index)
+            forecasts = Forecasts(state, known, windows.part(slice(index, index + 1)), self.options)
+            _place(columns, forecasts.columns(models, self.levels), window == index)
+        return columns
 
 
-def covering(table: Table, windows: Windows) -> Table:
-    """The table, with empty rows where a horizon runs past its series' end."""
-    stops = np.where(windows.wanted, windows.rows + windows.h, 0).max(1)
-    return between(table, 0, np.maximum(stops, table.lengths))
+def _place(columns: Columns, part: Columns, where: np.ndarray) -> None:
+    for name, values in part.items():
+        if name not in columns:
+            columns[name] = np.full((len(where), values.shape[1]), np.nan, values.dtype)
+        columns[name][where] = values
 
 
-def beside_actuals(table: Table, windows: Windows, columns: Columns, schema: FrameSchema) -> Any:
-    """A frame of forecasts with their cutoffs and targets, for the rows that were observed."""
+def beside_actuals(
+    table: Table, windows: Windows, columns: Columns, schema: FrameSchema, gap: int = 0
+) -> Any:
+    """A frame of forecasts with their cutoffs and targets, for the observed rows after the gap."""
     table = covering(table, windows)
     rows = windows.horizons(table).ravel()
     actual = table.columns[table.target][rows]
     gaps = np.isnan(actual)
+    gaps.reshape(-1, windows.h)[:, :gap] = True
     kept = ~gaps if gaps.any() else slice(None)
     window, times = np.arange(len(windows.series)).repeat(windows.h)[kept], times_of(table)
     return schema.frame(

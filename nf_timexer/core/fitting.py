@@ -41,6 +41,15 @@ class Fitting:
                         searches.enter_context(same_search(model))
             return replace(self._train(models, state, table), conformal=conformal)
 
+    def least_rows(self, models: ModelList) -> int:
+        """What the longest series needs for a fit. A search holds out one horizon by itself."""
+        rows = self.val_size or models.h * any(map(is_search, models.unwrapped))
+        if self.intervals is not None:
+            rows += models.h + (self.intervals.n_windows - 1) * self.intervals.step_size
+        unpadded = [m for m in models if not getattr(m.model, "start_padding_enabled", True)]
+        sizes = [entry.model.input_size for entry in unpadded]
+        return rows + max(sizes, default=1) + 1
+
     def _train(self, models: ModelList, state: State, table: Table) -> State:
         scalers = state.scalers.fitted(table, table.lengths - self.val_size)
         labels = [training_labels(table, self.val_size)] if models.built_ins else []

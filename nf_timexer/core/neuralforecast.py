@@ -11,7 +11,7 @@ from neuralforecast.utils import PredictionIntervals
 
 from nf_timexer._neuralforecast.container import duplicate, undone_on_failure
 from nf_timexer.config import checks
-from nf_timexer.core import backtesting, distributed, inputs, saving
+from nf_timexer.core import backtesting, distributed, further_fits, inputs, saving, stages
 from nf_timexer.core.fitting import Fitting
 from nf_timexer.core.forecasting import Forecasts, check_levels
 from nf_timexer.core.levels import Levels
@@ -22,6 +22,7 @@ from nf_timexer.data.windows import Windows
 from nf_timexer.frames import slicing
 from nf_timexer.frames.history import own
 from nf_timexer.frames.reading import FrameSchema, Keys
+from nf_timexer.frames.vintages import Vintages
 
 
 class NeuralForecast(Storage):
@@ -76,9 +77,10 @@ class NeuralForecast(Storage):
             df: The history, with a row for each series and time. It needs the time, the target, and
                 the future and historic covariates that the models list. Without a `unique_id`
                 column it is one series. It can be a pandas, polars or Spark frame, or a list of
-                parquet directories with one series in each. Rows that begin within `h` steps after
-                the stored data ends are added to it, and any other frame replaces it. Pass None to
-                train on the stored data.
+                parquet directories with one series in each. A frame is added to the stored data if
+                it shares ids with it, most of its rows are new, and it overlaps the stored end or
+                starts within `h` steps of it. Any other frame replaces the stored data, with a
+                warning if that discards most of it. Pass None to train on the stored data.
             static_df: The static covariates, with the id column and a row for each series. You can
                 leave it out if they are columns of `df`.
             val_size: How many rows at the end of each series are held out for validation. It must
@@ -123,12 +125,13 @@ class NeuralForecast(Storage):
                 return self._keep(models, state)
         table = inputs.read_history(reader, state, df, static_df)
         if df is not None:
-            table = inputs.after_held_rows(reader, state, table, (df, static_df), models.h)
+            table = further_fits.with_stored_rows(models, reader, state, table, (df, static_df))
         history = table
         if val_df is not None:
             history = reader.with_validation(table, val_df)
             val_size = max(int((history.lengths - table.lengths).max()), models.h)
             table = slicing.between(history, 0, table.lengths + val_size)
+        further_fits.warn_of_discarded_history(state.history, history)
         spare = reader.spare_static(table, static_df) or state.spare_static
         with undone_on_failure(self.models):
             state = Fitting(val_size, prediction_intervals, self._afresh).fit(models, state, table)
@@ -145,6 +148,7 @@ class NeuralForecast(Storage):
         quantiles: Sequence[float] | None = None,
         h: int | None = None,
         same_dates: bool = False,
+        ids: Sequence[Any] | None = None,
         **data_kwargs: Any,
     ) -> Any:
         """Forecast the next `h` steps of every series.
@@ -167,10 +171,13 @@ class NeuralForecast(Storage):
             quantiles: The quantiles to forecast, such as `[0.1, 0.9]`, in place of `level`.
             h: A horizon longer than the one the models were trained for. They then read their own
                 forecasts as history, and their intervals are widened to match. Training with the
-                longer horizon is faster to forecast with, and conformal intervals require it.
+                longer horizon is faster to forecast with, and conformal intervals require it. The
+                limit is 100,000 steps.
             same_dates: Whether to forecast all series from the end of the one that ends last. The
                 rows that a series lacks up to there count as missing, not as zero. By default each
                 series is forecast from its own last row.
+            ids: The series to forecast. By default it is all of them. `futr_df` needs only their
+                rows, unless there is a joint model, which still reads every series.
             **data_kwargs: Passed on to NeuralForecast's own models, which take `random_seed` and
                 the arguments of PyTorch's `DataLoader`. The models of this package ignore them.
 
@@ -189,13 +196,16 @@ class NeuralForecast(Storage):
         levels, frames = Levels.read(level, quantiles), (df, static_df, futr_df)
         check_levels(models, levels, state.conformal is not None)
         if distributed.runs_on_spark(state, df):
+            horizon(models, h)
+            if ids is not None:
+                raise ValueError("ids does not work on Spark. Filter the frame, and pass it as df.")
             call = partial(
                 NeuralForecast.predict, level=level, quantiles=quantiles, h=h, **data_kwargs
             )
             return distributed.forecast(self, call, frames, engine, same_dates)
         with_new_ids = "explainer_config" not in data_kwargs
         return ForecastRequest.read(
-            self, frames, h, same_dates, with_new_ids, **data_kwargs
+            self, frames, h, same_dates, with_new_ids, ids, **data_kwargs
         ).predict(levels)
 
     def simulate(
@@ -346,6 +356,8 @@ class NeuralForecast(Storage):
         quantiles: Sequence[float] | None = None,
         h: int | None = None,
         cutoffs: Sequence[Any] | None = None,
+        gap: int = 0,
+        futr_df: Any = None,
         **data_kwargs: Any,
     ) -> Any:
         """Backtest the models, and return their forecasts beside the actual values.
@@ -356,11 +368,12 @@ class NeuralForecast(Storage):
         object keeps the backtest's models and data.
 
         Choose the windows with one of `n_windows`, `test_size` and `cutoffs`. The first two count
-        back from each series' own end, or from the common end if there is a joint model.
+        back from each series' own end, or from the common end if there is a joint model. Dated
+        series that end early get a second fit, which reads no series past their cutoffs.
 
         Args:
-            df: The history, as a pandas or polars frame like that of `fit`. The future covariates
-                of each window are read from it. By default it is the stored data.
+            df: The history, as a pandas or polars frame like that of `fit`. Without `futr_df`,
+                each window reads its future covariates from it. By default it is the stored data.
             static_df: The static covariates, with the id column and a row for each series.
             n_windows: How many forecasts to make for each series.
             step_size: The number of steps from one cutoff to the next. Set it to `h` for windows
@@ -386,6 +399,13 @@ class NeuralForecast(Storage):
             h: A horizon longer than the one the models are trained for, as in `predict`.
             cutoffs: The last time that each forecast may read. These times are the same for every
                 series, and one without a time zone is taken to be in the data's zone.
+            gap: How many of each window's first steps to leave out of the result. They count
+                towards `h`, so a forecast of tomorrow's 24 hours, made after the row of 11:00, has
+                `h=36` and `gap=12`.
+            futr_df: The forecasts of the future covariates as they were at the time, with the id,
+                the time, and a `cutoff` column that says when each was made. Each step of a window
+                gets the newest row from its cutoff or before, for every model. Training, and the
+                history before each cutoff, use the actual values in `df`.
             **data_kwargs: Passed on to NeuralForecast's own models, which take `random_seed` and
                 the arguments of PyTorch's `DataLoader`. The models of this package ignore them.
 
@@ -395,7 +415,8 @@ class NeuralForecast(Storage):
                 have no history before them, so the frame can be scored as it is.
 
         Raises:
-            ValueError: The windows leave no rows to train on, or none to score.
+            ValueError: The windows leave no rows to train on, or none to score, or `futr_df` lacks
+                a row that is scored.
         """
         inputs.check_options(data_kwargs, NeuralForecast.cross_validation)
         models, levels = ModelList(self.models), Levels.read(level, quantiles)
@@ -418,23 +439,26 @@ class NeuralForecast(Storage):
         windows = backtesting.choose_windows(
             table, h, None if use_fitted else val_size, n_windows, test_size, step_size, cutoffs
         )
+        fitting = Fitting(val_size, prediction_intervals, self._afresh)
+        if not use_fitted and stages.is_staggered(table, windows):
+            windows = stages.trainable(table, windows, fitting.least_rows(models))
+        backtesting.check_gap(table, windows, gap)
+        vintages = Vintages.read(reader, table, windows, futr_df, gap)
+        tester = backtesting.Backtester(table, windows, levels, data_kwargs, vintages)
         if use_fitted:
-            columns = backtesting.of_fitted(models, state, table, windows, levels, data_kwargs)
-            return backtesting.beside_actuals(exact, windows, columns, schema)
+            columns = tester.of_fitted(models, state)
+            return backtesting.beside_actuals(exact, windows, columns, schema, gap)
 
         models.check(val_size)
-        fitting = Fitting(val_size, prediction_intervals, self._afresh)
         keeps_fit = state.fitted and state.tested is None
         if use_init_models:
             models, state = self._afresh(), state.blank()
         elif keeps_fit:
             models = ModelList(list(map(duplicate, self.models)))
-        models, state = fitting.unaware(models, replace(state, schema=schema), table, windows)
+        state = replace(state, schema=schema)
         with nullcontext() if keeps_fit else undone_on_failure(self.models):
-            columns, state = backtesting.backtest(
-                fitting, models, state, table, windows, int(refit), levels, data_kwargs
-            )
-            result = backtesting.beside_actuals(exact, windows, columns, schema)
+            columns, models, state = tester.run(fitting, models, state, int(refit))
+            result = backtesting.beside_actuals(exact, windows, columns, schema, gap)
             if not keeps_fit:
                 self._keep(models, state)
         return result

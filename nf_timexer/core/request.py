@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from nf_timexer.config import checks
+from nf_timexer.config import checks, limits
 from nf_timexer.core import inputs
 from nf_timexer.core.forecasting import Forecasts, column_quantiles
 from nf_timexer.core.levels import Levels
@@ -16,17 +16,18 @@ from nf_timexer.core.newcomers import Newcomers, asked_for
 from nf_timexer.core.ranges import warn_of_far_plans
 from nf_timexer.core.simulation import sample_paths
 from nf_timexer.core.storage import Storage
+from nf_timexer.core.subsets import chosen_series, scalers_of
 from nf_timexer.data.table import Table
 from nf_timexer.data.windows import Columns, Windows
 from nf_timexer.frames.columns import plain
 from nf_timexer.frames.history import absent_steps, future_rows, own
 from nf_timexer.frames.reading import FrameSchema
-from nf_timexer.frames.slicing import ending_together, ids_of, last_times, times_of
+from nf_timexer.frames.slicing import ending_together, ids_of, last_times, selected, times_of
 
 
 def horizon(models: ModelList, h: int | None) -> int:
     h = models.h if h is None else h
-    checks.whole(models.h, h=h)
+    checks.whole(models.h, max(models.h, limits.MAX_STEPS_IN_WINDOW), h=h)
     models.check(h=h)
     return h
 
@@ -46,9 +47,10 @@ class ForecastRequest:
         h: int | None = None,
         same_dates: bool = False,
         with_new_ids: bool = True,
+        ids: Any = None,
         **options: Any,
     ) -> "ForecastRequest":
-        """`frames` are `df`, `static_df` and `futr_df`."""
+        """`frames` are `df`, `static_df` and `futr_df`. `ids` chooses some of the series."""
         (df, static_df, futr_df), models, state = frames, ModelList(nf.models), nf.fitted_state()
         h, schema = (
             horizon(models, h),
@@ -60,24 +62,34 @@ class ForecastRequest:
             history = own(history)
             state = replace(state, scalers=state.scalers.for_other_series(history, history.lengths))
         history = ending_together(history) if same_dates else history
+        chosen = chosen_series(history, ids)
+        if ids is not None and not models.joint:  # a joint model reads the others too
+            history, scalers = selected(history, chosen), scalers_of(state.scalers, chosen)
+            state, chosen = replace(state, scalers=scalers), np.arange(len(chosen))
         plan = reader.plan(history, futr_df)
         table = reader.with_horizon(history, plan, h)
-        forecasts = Forecasts(state, table, Windows.at_end(table, h), options)
+        wanted = np.isin(np.arange(len(table)), chosen)[:, None]
+        windows = replace(Windows.at_end(table, h), wanted=wanted)
+        forecasts = Forecasts(state, table, windows, options)
         _warn_of_ended_series(table, h)
         forecasts.warn_of_little_history(models)
         warn_of_far_plans(state.ranges, table, forecasts.windows)
 
-        if plan is None or not len(ids := asked_for(plan, history, state, h)):
+        if (
+            plan is None
+            or ids is not None
+            or not len(new_ids := asked_for(plan, history, state, h))
+        ):
             return cls(models, schema, forecasts, None)
         if models.joint or not with_new_ids:
             warnings.warn(
-                f"The ids {ids[:10].tolist()} of futr_df have no history, and are left out "
+                f"The ids {new_ids[:10].tolist()} of futr_df have no history, and are left out "
                 "because joint models and explanations need one. To forecast them, call predict "
                 "on an object with only per-series models.",
                 stacklevel=2,
             )
             return cls(models, schema, forecasts, None)
-        new = Newcomers.read(ids, models, state, reader, history, plan, (static_df, futr_df), h)
+        new = Newcomers.read(new_ids, models, state, reader, history, plan, (static_df, futr_df), h)
         return cls(models, schema, forecasts, new)
 
     def predict(self, levels: Levels) -> Any:
@@ -101,7 +113,7 @@ class ForecastRequest:
     def _frame(self, columns: Columns, paths: int | None) -> Any:
         """A row for each series and step. With `paths`, the columns have those on a first axis."""
         table, windows = self.forecasts.table, self.forecasts.windows
-        ids, rows = ids_of(table), windows.horizons(table)
+        ids, rows = ids_of(table)[windows.series], windows.horizons(table)
         order = np.arange(len(ids))
         if new := self.newcomers:
             last = rows[last_times(table).argmax()]
@@ -138,7 +150,7 @@ def missing_future(nf: Storage, df: Any, futr_df: Any, h: int | None, same_dates
     """The ids and times of the next `h` steps, less those that `futr_df` has."""
     models, state = ModelList(nf.models), nf.fitted_state()
     h = models.h if h is None else h
-    checks.whole(h=h)
+    checks.whole(1, max(models.h, limits.MAX_STEPS_IN_WINDOW), h=h)
     schema = state.schema if df is None else FrameSchema.of(df, state.schema.keys)
     reader = inputs.reader_for(models, state, nf.freq, schema)
     reader = replace(reader, future=(), historic=(), static=())

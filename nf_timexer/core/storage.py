@@ -11,14 +11,16 @@ from neuralforecast.tsdataset import TimeSeriesDataset
 from neuralforecast.utils import PredictionIntervals
 
 from nf_timexer._neuralforecast.container import Container
-from nf_timexer.core import inputs, saving
+from nf_timexer.core import inputs, saving, surprises
 from nf_timexer.core.built_ins import as_dataset
 from nf_timexer.core.model_list import ModelList
 from nf_timexer.core.named_models import Model, is_ours
 from nf_timexer.core.scalers import Scalers
 from nf_timexer.core.state import State
+from nf_timexer.core.subsets import chosen_series
 from nf_timexer.data.table import Table
-from nf_timexer.frames.slicing import ids_of, last_times, times_of
+from nf_timexer.frames.history import as_columns
+from nf_timexer.frames.slicing import ids_of, last_times, selected, times_of
 from nf_timexer.training.report import facts
 
 
@@ -63,10 +65,14 @@ class Storage(Container):
         To train on the new rows as well, call `fit()` afterwards. To keep them on disk, call `save`
         again.
 
+        A warning names the series whose rows lie far outside what was forecast for them, or are
+        dated far ahead. Such rows are stored all the same.
+
         Args:
             df: The new rows, with the same columns as in `fit`, for any of the series. A row
-                replaces a stored row with the same id and time, which is how you correct one. A new
-                id starts a new series, unless there is a joint model.
+                replaces a stored row with the same id and time, which is how you correct one. A
+                frame of corrections alone may leave out covariates, which then keep their values.
+                A new id starts a new series, unless there is a joint model.
             static_df: The static covariates of new series, or changed values for known ones.
 
         Raises:
@@ -74,13 +80,34 @@ class Storage(Container):
         """
         models, state = ModelList(self.models), self.fitted_state()
         reader, before = inputs.reader_for(models, state, self.freq, state.schema), state.stored()
-        table = reader.updated(before, df, static_df, *inputs.known_static(state))
+        rows = reader.changes(before, df)
+        table = reader.updated(before, rows, df, static_df, *inputs.known_static(state))
         same_series = len(table) == len(before)
         scalers = (
             state.scalers if same_series else state.scalers.for_other_series(table, table.lengths)
         )
         spare = reader.spare_static(table, static_df) or state.spare_static
-        self.state = replace(state, history=table, tested=None, scalers=scalers, spare_static=spare)
+        state = replace(state, history=table, tested=None, scalers=scalers, spare_static=spare)
+        surprises.warn_of_far_dates(before, rows, models.h)
+        surprises.warn_of_far_values(models, reader, before, state, rows)
+        self.state = state
+
+    def history(self, ids: Sequence[Any] | None = None) -> Any:
+        """Return a copy of the stored rows, from which `predict` forecasts.
+
+        Args:
+            ids: The series to return. By default it is all of them.
+
+        Returns:
+            A frame of the same library as the data, with the id, the time, the target and the
+                covariates that the models list, static ones too. Steps without any value are left
+                out. Numbers are float32, unless that would blur them.
+
+        Raises:
+            ValueError: The object stores no data, or lacks one of the ids.
+        """
+        table, schema = self.state.stored(), self.state.schema
+        return schema.frame(as_columns(selected(table, chosen_series(table, ids)), schema.keys))
 
     def summary(self) -> Any:
         """Show what the last fit found, and how it did on rows that it held out.

@@ -95,6 +95,13 @@ def observed_before(table: Table, rows: np.ndarray) -> np.ndarray:
     return rows.clip(0, table.lengths[:, None]) - gaps
 
 
+def observed_ends(table: Table) -> np.ndarray:
+    """The row that follows each series' last observed one, or 0 if it has none."""
+    observed = np.append(-1, np.flatnonzero(~np.isnan(table.columns[table.target])))
+    last = observed[observed.searchsorted(table.indptr[1:]) - 1]
+    return (last + 1 - table.indptr[:-1]).clip(0)
+
+
 def mean_by_series(values: np.ndarray) -> np.ndarray:
     """Over the known values of `series, windows, h`. It is NaN for a series that has none."""
     counts = np.isfinite(values).sum((1, 2))

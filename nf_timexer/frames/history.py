@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from nf_timexer.config import checks
 from nf_timexer.config.requirements import check_future_covariates
 from nf_timexer.data.table import MASK, MISSING_SUFFIX, WEIGHT, Table
 from nf_timexer.frames import merging, slicing
@@ -16,7 +17,7 @@ from nf_timexer.frames.frequency import advance
 from nf_timexer.frames.grid import on_grid
 from nf_timexer.frames.reading import Cells, Keys, read_cells
 from nf_timexer.frames.rows import FrameRows, Kinds
-from nf_timexer.frames.statics import positions, with_static
+from nf_timexer.frames.statics import labelled, positions, with_static
 
 
 @dataclass(frozen=True)
@@ -101,9 +102,11 @@ class Reader:
             if spare.any()
         }
 
-    def updated(self, table: Table, df: Any, static_df: Any, *earlier: Any) -> Table:
-        """The table with more rows and more series. A row replaces one of its id and time."""
-        rows, grown = self.observations(table, df, "df"), table
+    def updated(
+        self, table: Table, rows: FrameRows, df: Any, static_df: Any, *earlier: Any
+    ) -> Table:
+        """The table with these rows of `df`, and any new series. A row replaces a stored one."""
+        grown = table
         if (new := positions(rows.ids, slicing.ids_of(table)) < 0).any():
             if self.joint:
                 raise ValueError(
@@ -125,8 +128,27 @@ class Reader:
         cells = self._cells(frame, name, observed=True, table=table)
         rows = merging.read_further(table, cells, self.keys, name, self.kinds.argument)
         rows = rows.with_gaps_as_nan(self.keys.target, self.temporal)
-        values = {WEIGHT: np.ones(len(rows)), **rows.columns}
-        return replace(rows, columns={n: x for n, x in values.items() if n in table.columns})
+        return replace(rows, columns={n: x for n, x in rows.columns.items() if n in table.columns})
+
+    def changes(self, table: Table, df: Any) -> FrameRows:
+        """The rows of an update. Corrections of stored rows may leave covariates out."""
+        header = getattr(df, "columns", self.temporal)
+        future = tuple(name for name in self.future if name in header)
+        historic = tuple(name for name in self.historic if name in header)
+        rows = replace(self, future=future, historic=historic).observations(table, df, "df")
+        if absent := [name for name in self.temporal if name not in header]:
+            known, steps = self.placed(table, rows)
+            is_stored = (steps <= 0) & (steps > -table.lengths[known.series])
+            new = positions(rows.ids, slicing.ids_of(table))[rows.series] < 0
+            new[~new] = ~is_stored
+            if new.any():
+                raise ValueError(
+                    f"df has no column {absent[0]!r}, which its new rows need: "
+                    f"{rows.describe(np.flatnonzero(new))}. Only a correction of stored rows may "
+                    f"leave covariates out. Add {absent}, with NaN for what is not known."
+                    f"{checks.suggestion(absent[0], header)}"
+                )
+        return rows
 
     def with_validation(self, table: Table, val_df: Any) -> Table:
         """The table, followed by the rows of `val_df`."""
@@ -205,6 +227,20 @@ def _report_absent(table: Table, absent: np.ndarray, reaches_end: np.ndarray) ->
             "not known."
         )
     warnings.warn(f"{lacks} The covariates of those rows count as missing.", stacklevel=2)
+
+
+def as_columns(table: Table, keys: Keys) -> dict[str, Any]:
+    """A copy of the rows that hold any value, as a user would give them."""
+    values = [x for name, x in table.columns.items() if name != WEIGHT]
+    rows = np.flatnonzero(~np.logical_and.reduce([np.isnan(x) for x in values]))
+    series = table.indptr.searchsorted(rows, "right") - 1
+    temporal = {table.target: table.columns[table.target], **table.columns}
+    return {
+        keys.id: slicing.ids_of(table).take(series),
+        keys.time: slicing.times_of(table).take(rows),
+        **{name: labelled(table, name, x[rows]) for name, x in temporal.items()},
+        **{name: labelled(table, name, x[series]) for name, x in table.static.items()},
+    }
 
 
 def own(table: Table) -> Table:

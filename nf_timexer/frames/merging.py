@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from nf_timexer.data.table import Label, Table
+from nf_timexer.data.table import WEIGHT, Label, Table
 from nf_timexer.frames import columns
 from nf_timexer.frames.dates import in_zone_of
 from nf_timexer.frames.frequency import advance, steps_from
@@ -52,7 +52,10 @@ def steps_ahead(table: Table, rows: FrameRows, freq: Any) -> np.ndarray:
 
 
 def continued(table: Table, rows: FrameRows, steps: np.ndarray, at_least: int = 0) -> Table:
-    """A new table with each row `steps` after its series' end. It replaces a row that is there."""
+    """A new table with each row `steps` after its series' end.
+
+    It replaces the values that are there. Columns that the rows lack keep theirs.
+    """
     places = table.lengths[rows.series] - 1 + steps
     start, stop = np.zeros(len(table), np.int64), table.lengths + at_least
     np.minimum.at(start, rows.series, places)
@@ -66,6 +69,9 @@ def continued(table: Table, rows: FrameRows, steps: np.ndarray, at_least: int = 
         if grown is table:
             values[name] = values[name].copy()
         values[name][places] = new
+    if WEIGHT in values and WEIGHT not in rows.columns and table.target in rows.columns:
+        weights = values[WEIGHT] = values[WEIGHT].copy()
+        weights[places] = np.nan_to_num(weights[places], nan=1)
     independent = table.independent - (rows.columns.keys() - rows.independent)
     return replace(grown, columns=values, categories=categories, independent=independent)
 

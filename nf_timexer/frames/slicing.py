@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from nf_timexer.data.table import Table
+from nf_timexer.data.windows import Windows
 from nf_timexer.frames.columns import ranks
 from nf_timexer.frames.frequency import advance, steps_from
 
@@ -94,6 +95,12 @@ def _middle(before: np.ndarray, inside: np.ndarray, lengths: np.ndarray) -> np.n
 def up_to(table: Table, stop: np.ndarray) -> Table:
     """The rows before `stop`. A series that starts later keeps its place, with one empty row."""
     return between(table, np.minimum(stop - 1, 0), stop)
+
+
+def covering(table: Table, windows: Windows) -> Table:
+    """The table, with empty rows where a horizon runs past its series' end."""
+    stops = np.where(windows.wanted, windows.rows + windows.h, 0).max(1)
+    return between(table, 0, np.maximum(stops, table.lengths))
 
 
 def without_empty_starts(table: Table) -> Table:

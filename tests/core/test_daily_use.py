@@ -1,6 +1,7 @@
 """After the first fit: new rows, given cutoffs, a changing assortment, and odd plans."""
 
 import warnings
+from copy import deepcopy
 
 import numpy as np
 import pandas as pd
@@ -10,6 +11,7 @@ from neuralforecast import NeuralForecast
 from neuralforecast.losses.pytorch import DistributionLoss, MQLoss
 from neuralforecast.utils import PredictionIntervals
 
+import nf_timexer
 from nf_timexer import TimeXer, datasets
 from tests.core.helpers import (
     JOINT,
@@ -24,7 +26,18 @@ from tests.core.helpers import (
     fitted,
     of,
 )
-from tests.helpers import MODES, H, assert_same, frame, noise, run_python, split, values, waves
+from tests.helpers import (
+    BLENDED,
+    MODES,
+    H,
+    assert_same,
+    frame,
+    noise,
+    run_python,
+    split,
+    values,
+    waves,
+)
 
 DF = dated(waves(steps=40))
 
@@ -43,14 +56,106 @@ def test_updates_give_the_forecast_of_the_whole_frame(make, tmp_path):
     assert_equal(NeuralForecast.load(tmp_path).predict(futr_df=future), expected)
 
 
-def test_a_fit_on_the_newest_rows_keeps_the_history_before_them():
-    early, late = (DF[(DF["ds"] > "2021-02-05") == newest] for newest in (False, True))
-    newest, whole, other = (fitted(PER_SERIES.tiny(), early) for _ in range(3))
-    newest.fit(of(late, 0, 1))
-    whole.fit(of(DF, 0, 1))
-    assert_equal(newest.predict(), whole.predict())
-    other.fit(DF[DF["ds"] > "2021-01-20"])  # it overlaps, so it is meant to stand alone
-    assert len(other.ds) == 60
+def told(call, *arguments, **keywords):
+    with warnings.catch_warnings(record=True, action="always") as caught:
+        call(*arguments, **keywords)
+    return [str(each.message) for each in caught if str(each.message).startswith("df ")]
+
+
+@pytest.mark.parametrize("mode", [PER_SERIES, JOINT], ids=str)
+@pytest.mark.parametrize("first", ["2021-02-05", "2021-02-06"], ids=["overlapping", "next"])
+def test_a_fit_on_the_newest_rows_keeps_the_history_before_them(mode, first):
+    newest, whole = (fitted(mode.tiny(), DF[DF["ds"] <= "2021-02-05"]) for _ in range(2))
+    assert told(newest.fit, of(DF[DF["ds"] >= first], 0, 1)) == []
+    whole.fit(DF.drop(index=range(116, 120)))
+    assert_equal(newest.history(), whole.history())
+    assert_equal(newest.predict(same_dates=True), whole.predict(same_dates=True))
+
+
+@pytest.mark.parametrize(
+    ("days", "ids", "rows", "warns"),
+    [
+        (slice(20, 40), "", 60, True),  # mostly old rows
+        (slice(10, 40), "", 90, False),
+        (slice(39, 60), "", 171, False),  # it starts within h steps
+        (slice(40, 60), "", 60, True),
+        (slice(36, 60), "x", 72, True),
+    ],
+)
+def test_any_other_frame_replaces_the_data_and_a_great_loss_is_told(days, ids, rows, warns):
+    df = dated(waves(steps=60))
+    nf = fitted(PER_SERIES.tiny(), df.groupby("unique_id").head(36))
+    later = df[np.isin(df.index % 60, np.arange(60)[days])]
+    messages = told(nf.fit, later.assign(unique_id=later["unique_id"] + ids))
+    assert len(nf.history()) == rows
+    assert ["call update(df)" in message for message in messages] == [True] * warns
+
+
+@pytest.mark.parametrize(("mode", "series"), [(MODES[4], 4), (JOINT, 3)], ids=str)
+def test_a_fit_adds_a_series_to_a_joint_model_without_n_series(mode, series):
+    nf = fitted(mode.tiny(), DF[DF["ds"] <= "2021-01-20"])
+    messages = told(nf.fit, DF[DF["ds"] > "2021-01-20"].replace("s00002", "new"))
+    assert len(nf.uids) == series and len(messages) == (series == 3)
+
+
+@pytest.mark.parametrize("library", [pd.DataFrame, pl.from_pandas], ids=["pandas", "polars"])
+def test_the_history_is_what_was_given_and_a_correction_needs_no_covariates(library):
+    df, static, _ = dated_shops()
+    df = df.drop(index=5).assign(sample_weight=2.0)
+    nf = fitted(PER_SERIES.tiny(**LISTS), library(df), library(static))
+    nf.update(library(df[30:31][["unique_id", "ds"]].assign(y=0.25)))
+    df.loc[31, "y"] = 0.25
+    history, expected = nf.history(["s00002", "s00000"]), of(df.merge(static), 0, 2)
+    assert type(history) is type(library(df))
+    history = history if isinstance(history, pd.DataFrame) else history.to_pandas()
+    pd.testing.assert_frame_equal(history, expected, check_dtype=False, check_like=True)
+    history.loc[:, "y"] = 0
+    assert nf.history()["y"][30] == 0.25
+    with pytest.raises(ValueError, match=r"no column 'weekday', which its new rows need.*02-10"):
+        nf.update(df[:1][["unique_id", "y"]].assign(ds="2021-02-10"))
+
+
+@pytest.mark.parametrize(
+    "make", [BLENDED[0].tiny, BLENDED[1].tiny, built_in], ids=["per-series", "joint", "built-in"]
+)
+def test_an_update_names_rows_far_from_their_forecast_or_far_ahead(make):
+    df = dated(waves(steps=62, levels=100))
+    past, new = df.groupby("unique_id").head(60), df.groupby("unique_id").tail(2)
+    nf = nf_timexer.NeuralForecast([make()], "D")
+    nf.fit(past)
+    assert told(deepcopy(nf).update, new) == []
+    for rows in (new, past.groupby("unique_id").head(2)):
+        for factor in (100, 0.01):
+            wrong = rows.assign(y=rows["y"] * np.repeat([1, factor, 1], 2))
+            (message,) = told(deepcopy(nf).update, wrong)
+            assert "values of ['s00001'] far outside" in message
+    (message,) = told(deepcopy(nf).update, of(new, 2).assign(ds=["2021-03-02", "2021-04-03"]))
+    assert "dated far ahead: 's00002' at 2021-04-03" in message
+    with warnings.catch_warnings(action="error"), pytest.raises(UserWarning):
+        nf.update(new.assign(y=1e6))
+    assert len(nf.history()) == len(past)
+
+
+def test_an_update_is_held_to_the_forecast_and_not_to_the_range():
+    df = dated(frame(100 + noise(1, 120) + np.arange(120) * 5))
+    nf = fitted(PER_SERIES.regression(), df[:-1])
+    assert told(deepcopy(nf).update, df[-1:]) == []
+    assert len(told(nf.update, df[-1:].assign(y=200.0))) == 1
+
+
+@pytest.mark.parametrize("mode", [PER_SERIES, JOINT], ids=str)
+def test_some_of_the_stored_series_are_forecast(mode):
+    df, static, future = dated_shops()
+    df = df.assign(y=df["y"] * np.repeat([1, 10, 100], 40))
+    nf = fitted([mode.tiny(**LISTS), built_in(**LISTS)], df, static, scaler="standard")
+    some = nf.predict(futr_df=future if mode.joint else of(future, 1, 2), ids=["s00002", "s00001"])
+    pd.testing.assert_frame_equal(some, of(nf.predict(futr_df=future), 1, 2), rtol=1e-4)
+    for ids, message in [(["s00001", "b"], r"\['b'\], which the data lacks"), ([], "is empty")]:
+        with pytest.raises(ValueError, match=message):
+            nf.predict(futr_df=future, ids=ids)
+    for call in (nf.predict, nf.cross_validation, nf.make_future_dataframe):
+        with pytest.raises(ValueError, match="h must be at most 100,000"):
+            call(h=100_001)
 
 
 def test_an_update_may_add_a_series_and_rows_before_the_start():
