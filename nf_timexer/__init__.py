@@ -4,7 +4,7 @@ from nf_timexer import datasets
 from nf_timexer.auto import AutoGateformer, AutoPatchTSTx, AutoTimeXer
 from nf_timexer.core import NeuralForecast, install
 from nf_timexer.frames import prepare_frame
-from nf_timexer.interpret import AttentionMaps, attention_maps, contributions
+from nf_timexer.interpret import AttentionMaps, attention_maps, contributions, report
 from nf_timexer.models.gateformer import Gateformer
 from nf_timexer.models.patchtstx import PatchTSTx
 from nf_timexer.models.timexer import TimeXer
@@ -24,6 +24,7 @@ __all__ = [
     "datasets",
     "prepare_frame",
     "pretrain",
+    "report",
 ]
 
 install()

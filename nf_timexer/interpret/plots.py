@@ -24,7 +24,7 @@ def overview(title: str, frames: dict[str, Any]) -> Figure:
     figure, axes = _new_figure(len(frames))
     for ax, (name, frame) in zip(axes, frames.items(), strict=True):
         single(name, frame, ax, {})
-    figure.suptitle(title, **_as_text([title]))
+    figure.suptitle(title, **as_text([title]))
     return figure
 
 
@@ -53,8 +53,8 @@ def components(title: str, target: pd.Series, parts: pd.DataFrame, bounds: np.nd
         above.fill_between(parts.index, low, high, color="C0", alpha=0.2, linewidth=0, label=label)
     above.plot(parts.sum(axis=1), ".-", color="C0", label="forecast")
     above.plot(parts.iloc[:, 0], "--", color="0.5", label="baseline")
-    above.set_title(title, **_as_text([title]))
-    above.set_ylabel(str(target.name), **_as_text([str(target.name)]))
+    above.set_title(title, **as_text([title]))
+    above.set_ylabel(str(target.name), **as_text([str(target.name)]))
     above.legend(frameon=False, loc="upper left", bbox_to_anchor=(1, 1))
     _stacked_bars(parts.iloc[:, 1:], below)
     below.set_ylabel("added to the baseline")
@@ -84,7 +84,7 @@ def _stacked_bars(parts: pd.DataFrame, ax: Axes) -> None:
         bars, ["-"] * len(bars), frameon=False, loc="upper left", bbox_to_anchor=(1, 1)
     )
     for text, name in zip(legend.get_texts(), map(str, shown), strict=True):
-        text.set(text=_shorten(name), **_as_text([name]))
+        text.set(text=shorten(name), **as_text([name]))
 
 
 def _new_figure(panels: int, stacked: bool = False) -> tuple[Figure, Any]:
@@ -158,16 +158,16 @@ def _heat_map(frame: pd.DataFrame, rows: str, columns: str, ax: Axes) -> None:
 def _ticks(set_ticks: Any, labels: Any, **style: Any) -> None:
     # Counted from the end, where the global token is.
     positions = range(len(labels) - 1, -1, -math.ceil(len(labels) / MOST_TICKS))[::-1]
-    texts = [_shorten(str(labels[position])) for position in positions]
-    set_ticks(positions, texts, **_as_text(texts), **style)
+    texts = [shorten(str(labels[position])) for position in positions]
+    set_ticks(positions, texts, **as_text(texts), **style)
 
 
-def _shorten(text: str) -> str:
+def shorten(text: str) -> str:
     half = LONGEST_LABEL // 2
     return text if len(text) <= LONGEST_LABEL else f"{text[: half - 1]}…{text[-half:]}"
 
 
-def _as_text(texts: list[str]) -> dict[str, Any]:
+def as_text(texts: list[str]) -> dict[str, Any]:
     """Settings that draw users' names as written: no maths, and fonts for their script."""
     families = list(plt.rcParams["font.family"])
     default = font_manager.get_font(font_manager.findfont(font_manager.FontProperties()))
