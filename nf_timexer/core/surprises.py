@@ -68,14 +68,21 @@ def warn_of_far_values(
         return
     series, actual = rows.series, rows.columns[before.target]
     low, high = (f.reduceat(target, before.indptr[:-1])[series] for f in (np.fmin, np.fmax))
-    # A series that was always zero has no size to compare with.
-    has_size = (low < 0) | (high > 0)
+    period = naive_period(models, before)
+    changes = _largest_changes(before, period)[series]
+    checked = (low < 0) | (high > 0)  # a series that was always zero has no size to compare with
 
     behind = before.lengths - observed_ends(before)
     if models.joint:
         behind[:] = np.median(behind[series])
     step = steps - 1 + behind[series]  # of the forecast that was due, counted from 0
-    covered = has_size & (step >= 0) & (step < models.h)
+    covered = (step >= 0) & (step < models.h)
+    # Most rows are much like those of a season before, and cost no forecast.
+    places = (before.lengths - behind)[series] - period + step % period
+    usual = np.where(places < 0, np.nan, target[before.indptr[series] + places.clip(0)])
+    is_alike = (abs(actual - usual) <= changes) & ((actual <= 0) | (actual >= usual / 2))
+    checked &= ~(covered & is_alike)
+    covered &= checked
     if covered.any() and (entry := next((m for m in models if is_ours(m.model)), None)):
         with suppress(NotFiniteError):  # a broken model must not keep rows out
             asked, which = np.unique(series[covered], return_inverse=True)
@@ -83,11 +90,10 @@ def warn_of_far_values(
             bounds = bounds[which, step[covered]]
             low[covered], high[covered] = bounds.min(1), bounds.max(1)
 
-    changes = _largest_changes(before, naive_period(models, before))[series]
     width = np.fmax(np.fmax(high - low, changes), LEAST_WIDTH * np.maximum(abs(low), abs(high)))
     far = (actual < low - WIDTHS * width) | (actual > high + WIDTHS * width)
     far |= (actual > 0) & (actual < low / FACTOR)
-    if len(found := np.flatnonzero(far & has_size)):
+    if len(found := np.flatnonzero(far & checked)):
         first = found[0]
         warnings.warn(
             f"df has values of {before.named(np.unique(series[found]))} far outside what was "

@@ -111,13 +111,13 @@ class BacktestRows:
     def scales(self, period: int) -> np.ndarray:
         """Each series' mean absolute change over a season before its first cutoff, or NaN.
 
-        Where there is no such change, that over one step stands in.
+        Where there is none, all its rows count, and failing that the change over one step.
         """
         table, stop = self.table, self.table.lengths
         np.minimum.at(stop, self.series, self.starts)
         target, scales = table.columns[table.target], np.full(len(table), np.nan)
-        for lag in dict.fromkeys([period, 1]):
-            counts = (stop - lag).clip(0) * np.isnan(scales)
+        for lag, end in [(period, stop), (period, table.lengths), (1, table.lengths)]:
+            counts = (end - lag).clip(0) * np.isnan(scales)
             series = np.arange(len(table)).repeat(counts)
             rows = table.indptr[series] + ranks(counts)
             changes = pd.Series(abs(target[rows + lag].astype(float) - target[rows]))

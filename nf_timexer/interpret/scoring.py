@@ -112,8 +112,8 @@ def report(nf: Any, backtest: Any, df: Any = None, season_length: int | None = N
     scales = rows.scales(period)
     if len(unscaled := np.intersect1d(np.flatnonzero(np.isnan(scales)), rows.series)):
         warnings.warn(
-            f"Series {rows.table.named(unscaled)} never changed before their first cutoff, so they "
-            "have no scaled error. They count in the other columns.",
+            f"Series {rows.table.named(unscaled)} never changed, so they have no scaled error. "
+            "They count in the other columns.",
             stacklevel=2,
         )
 

@@ -77,11 +77,16 @@ def test_a_history_that_is_not_the_backtests_is_named():
         report(nf, backtest.drop(columns="TimeXer"))
 
 
+def test_forecasts_from_the_first_row_on_are_scaled_too(tested):
+    nf, _ = tested
+    assert report(nf, nf.predict_insample()).by_series["scaled error"].notna().all()
+
+
 def test_a_series_that_never_changed_has_no_scaled_error(tested):
     nf, backtest = tested
-    flat = (DF["unique_id"] == "s00000") & (DF["ds"] <= backtest["cutoff"].min())
+    flat, df = (x.assign(y=x["y"].mask(x["unique_id"] == "s00000", 0)) for x in (backtest, DF))
     with pytest.warns(UserWarning, match=r"\['s00000'\] never changed"):
-        result = report(nf, backtest, DF.assign(y=DF["y"].mask(flat, 0)))
+        result = report(nf, flat, df)
     assert result.by_series["scaled error"].isna().tolist() == [True] * 3 + [False] * 6
     others = report(nf, of(backtest, 1, 2), DF).overall
     assert_equal(result.overall[["scaled error"]].round(9), others[["scaled error"]].round(9))
