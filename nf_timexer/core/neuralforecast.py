@@ -442,6 +442,8 @@ class NeuralForecast(Storage):
         fitting = Fitting(val_size, prediction_intervals, self._afresh)
         if not use_fitted and stages.is_staggered(table, windows):
             windows = stages.trainable(table, windows, fitting.least_rows(models))
+        if models.joint and cutoffs is None:
+            stages.warn_of_untested_series(table, windows)
         backtesting.check_gap(table, windows, gap)
         vintages = Vintages.read(reader, table, windows, futr_df, gap)
         tester = backtesting.Backtester(table, windows, levels, data_kwargs, vintages)

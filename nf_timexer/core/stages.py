@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 
 from nf_timexer.data.table import Table
-from nf_timexer.data.windows import Windows
+from nf_timexer.data.windows import Windows, observed_ends
 from nf_timexer.frames.frequency import advance, steps_from
 from nf_timexer.frames.slicing import times_of
 
@@ -23,6 +23,17 @@ def is_staggered(table: Table, windows: Windows) -> bool:
         return False
     firsts = table.times[table.indptr[:-1]]
     return advance(firsts, table.step, np.arange(len(table)), windows.rows[:, 0]).nunique() > 1
+
+
+def warn_of_untested_series(table: Table, windows: Windows) -> None:
+    """With a joint model, windows count back from the common end and can miss a whole series."""
+    if len(ended := np.flatnonzero(observed_ends(table) <= windows.rows[:, 0])):
+        warnings.warn(
+            f"The backtest leaves out {table.named(ended)}, which ended before its first window. "
+            "A joint model forecasts all series on the same dates. Pass earlier cutoffs to test "
+            "them too.",
+            stacklevel=3,
+        )
 
 
 def cutoff_times(table: Table, windows: Windows) -> pd.Index:

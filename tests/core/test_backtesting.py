@@ -247,6 +247,11 @@ def test_many_ends_cost_two_fits_and_what_that_loses_is_told(monkeypatch):
     assert ends == ["01-06", "02-23"] and len(result) == 6 * H
 
 
+def test_a_joint_backtest_names_the_series_that_ended_before_it():
+    with pytest.warns(UserWarning, match=r"leaves out \['s00000'\], which ended before"):
+        assert len(fresh(JOINT.tiny(), df=RAGGED)) == 4 * H
+
+
 def test_a_search_backtests_series_that_end_apart():
     result = fresh(auto(), df=RAGGED)
     assert len(result) == 6 * H and np.isfinite(values(result)).all()
