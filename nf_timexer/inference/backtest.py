@@ -37,8 +37,8 @@ class Backtest:
         loss: AnyLoss | None = None,
         units: np.ndarray | None = None,
     ) -> None:
-        self.loss: AnyLoss = MQLoss(quantiles=DECILES) if lacks_columns(loss) else deepcopy(loss)
-        self.loss.cpu()
+        own: AnyLoss = MQLoss(quantiles=DECILES) if lacks_columns(loss) else deepcopy(loss)
+        self.loss = own.cpu()
         scorer = self.loss.mql if isinstance(self.loss, sCRPS) else self.loss
         levels = scorer.quantiles.tolist() if isinstance(scorer, MULTI_QUANTILE) else []
         self.quantiles = [round(level, 6) for level in levels]  # the loss holds them as float32

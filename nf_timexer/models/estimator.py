@@ -219,7 +219,7 @@ class Estimator(HostModel):
 
     @property
     def ensemble_weight(self) -> float:
-        """The regression's weight in the forecast, which is `linear_share` or the check's choice."""
+        """The regression's weight in the forecast: `linear_share`, or the check's choice."""
         return self.plan.ensemble_weight
 
     @property

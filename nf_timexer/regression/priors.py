@@ -56,7 +56,7 @@ class Priors(NamedTuple):
     # The innovations' variance is (their sum of squares + noise_prior) / (rows + noise_dof).
     noise_prior: float = 0.0012
     noise_dof: float = 1.1
-    # Fitting the level takes some autocorrelation away. These stretch and shift its Fisher transform.
+    # Fitting the level takes some autocorrelation away. These act on its Fisher transform.
     ar_gain: float = 1.5
     ar_shift: float = 0.46
 
