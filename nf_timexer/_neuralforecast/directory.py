@@ -10,6 +10,8 @@ from neuralforecast import _serialization as codec
 from neuralforecast.core import MODEL_FILENAME_DICT
 from safetensors import SafetensorError
 
+from nf_timexer.checkpoint import checksums
+
 INDEX, ARRAYS = "configuration.json", "configuration.safetensors"
 DATASET, DATASET_ARRAYS = "dataset.json", "dataset.safetensors"
 FITTED, CONFORMAL_SCORES = "_fitted", "_cs_df"
@@ -34,13 +36,24 @@ def load_model(key: str, path: str, **keywords: Any) -> Any:
     return MODEL_FILENAME_DICT[key].load(path, trust_remote=True, **keywords)
 
 
-def encode(configuration: Mapping[str, Any]) -> dict[str, bytes]:
+def encode(configuration: Mapping[str, Any], others: Mapping[str, bytes]) -> dict[str, bytes]:
+    """The index holds the checksums of itself, of its arrays and of the `others` files."""
     with warnings.catch_warnings():
         # Arrays from polars are read-only, which torch warns of. They are only read here.
         warnings.filterwarnings("ignore", "The given NumPy array is not writable")
         encoded, tensors = codec.encode_mapping(configuration)
-    index = json.dumps({"nf_format": codec.FORMAT_VERSION, "configuration": encoded})
-    return {ARRAYS: codec.save_tensors(tensors, {}), INDEX: index.encode()}
+    arrays = {ARRAYS: codec.save_tensors(tensors, {})}
+    index = {
+        checksums.KEY: checksums.ZEROS,
+        "nf_format": codec.FORMAT_VERSION,
+        "checksums": {name: checksums.of(file) for name, file in {**others, **arrays}.items()},
+        "configuration": encoded,
+    }
+    return arrays | {INDEX: checksums.sealed(json.dumps(index).encode())}
+
+
+def saved_checksums(index: bytes) -> dict[str, str]:
+    return json.loads(index).get("checksums", {})
 
 
 def outline(index: bytes) -> dict[str, Any]:

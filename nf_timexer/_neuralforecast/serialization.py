@@ -15,6 +15,7 @@ from pytorch_lightning import LightningModule
 from safetensors import SafetensorError
 from torch import Tensor
 
+from nf_timexer.checkpoint import checksums
 from nf_timexer.checkpoint.record import FORMAT_TENSOR, FORMAT_VERSION
 
 HEADER_BYTES = 2**24
@@ -62,15 +63,15 @@ class ModelFile(NamedTuple):
     path: Any
 
 
-def with_attached(data: bytes, files: Sequence[tuple[float, bytes]]) -> bytes:
-    """A model's file with other models' files inside it, each with its weight in the average."""
-    if not files:
-        return data
+def finished_file(data: bytes, files: Sequence[tuple[float, bytes]]) -> bytes:
+    """With its checksum, and other models' files inside it, each with its weight in the average."""
     tensors, header = load_tensors(data)
-    tensors[COMPANIONS] = torch.tensor([weight for weight, _ in files], dtype=torch.float64)
+    if files:
+        tensors[COMPANIONS] = torch.tensor([weight for weight, _ in files], dtype=torch.float64)
     for index, (_, file) in enumerate(files):
         tensors[f"{COMPANIONS}.{index}"] = torch.frombuffer(bytearray(file), dtype=torch.uint8)
-    return safetensors.torch.save(tensors, header)
+    header[checksums.KEY] = checksums.ZEROS
+    return checksums.sealed(safetensors.torch.save(tensors, header))
 
 
 def attached(file: ModelFile, replaced: list[str]) -> Iterator[tuple[float, ModelFile]]:
@@ -88,6 +89,7 @@ def decode_model(data: bytes, path: Any, asked: type, replaced: list[str]) -> Mo
 
     The arguments that will be `replaced` are not decoded: an unregistered loss could not be.
     """
+    is_sealed = checksums.check_seal(data, path)
     try:
         tensors, header = load_tensors(data)
     except (SafetensorError, SerializationError) as error:
@@ -107,6 +109,8 @@ def decode_model(data: bytes, path: Any, asked: type, replaced: list[str]) -> Mo
             f"{path} has format {version}, and this release reads up to {FORMAT_VERSION}. Upgrade "
             "nf_timexer."
         )
+    if version > 5 and not is_sealed:
+        checksums.refuse(path)
     model_class = _class_named(saved_by, asked, path)
     stored = json.loads(header["hyper_parameters"])
     arguments = decode_mapping({k: v for k, v in stored.items() if k not in replaced}, tensors)

@@ -7,6 +7,7 @@ from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
+from urllib.parse import urlsplit
 
 import fsspec
 import numpy as np
@@ -37,6 +38,7 @@ class Partitions:
     files: tuple[str, ...]
     reader: Reader
     min_size: int
+    zone: str | None = None  # the session's, if the times are instants, which Spark writes in UTC
 
     @classmethod
     def write(cls, df: Any, reader: Reader, cluster: DistributedConfig) -> "Partitions":
@@ -44,11 +46,14 @@ class Partitions:
         ranges = df.repartitionByRange(cluster.num_nodes * cluster.devices, id_col)
         ranges.write.parquet(path, mode="overwrite")
         files = _list_distributed_parquet_files(fsspec.url_to_fs(path)[0], path)
+        if urlsplit(path).netloc:  # NeuralForecast leaves out the host and the credentials
+            files = [f"{path.rstrip('/')}/{file.rsplit('/', 1)[-1]}" for file in files]
         shortest = df.groupBy(id_col).count().agg({"count": "min"}).first()[0]
-        return cls(tuple(sorted(files)), reader, shortest)
+        return cls(tuple(sorted(files)), reader, shortest, _zone_of(df, reader.keys.time))
 
     def read(self, index: int) -> Table:
-        return own(self.reader.history(pd.read_parquet(self.files[index]), None))
+        rows = _in_zone(pd.read_parquet(self.files[index]), self.reader.keys.time, self.zone)
+        return own(self.reader.history(rows, None))
 
     def on_workers(self, work: Callable[[Table], Any]) -> list[Any]:
         """What `work` gives for each partition. The driver may have no room to read them."""
@@ -73,6 +78,20 @@ class Partitions:
 
         temporal, static = _on_workers(write, len(files))[0], list(self.reader.static) or None
         return _FilesDataset(files, temporal, id_col, time_col, target, self.min_size, static)
+
+
+def _zone_of(df: Any, time_col: str) -> str | None:
+    """The zone in which Spark shows a column of instants. Dates and local times have none."""
+    is_instant = dict(df.dtypes).get(time_col) == "timestamp"
+    return df.sparkSession.conf.get("spark.sql.session.timeZone") if is_instant else None
+
+
+def _in_zone(rows: pd.DataFrame, time_col: str, zone: str | None) -> pd.DataFrame:
+    """From times in UTC, or microseconds."""
+    if zone is None:
+        return rows
+    times = pd.to_datetime(rows[time_col], unit="us", utc=True)
+    return rows.assign(**{time_col: times.dt.tz_convert(zone).dt.as_unit("us")})
 
 
 def _on_workers(work: Callable[[int], Any], count: int) -> list[Any]:
@@ -119,24 +138,39 @@ def by_series(call: Callable[..., pd.DataFrame], df: Any, futr_df: Any, reader: 
     from pyspark.sql import functions, types
 
     keys, columns = reader.keys, df.columns
+    zone, time_type = _zone_of(df, keys.time), df.schema[keys.time].dataType
+
+    def exact(frame: Any) -> Any:
+        """Spark gives pandas the local clock, on which one hour of the year comes twice."""
+        if zone is None or keys.time not in frame.columns:
+            return frame
+        return frame.withColumn(
+            keys.time, functions.unix_micros(frame[keys.time].cast("timestamp"))
+        )
+
+    df = exact(df)
     rows = df.withColumn(IS_FUTURE, functions.lit(False))
     if futr_df is not None:
         _check_is_spark("futr_df", futr_df)
-        futr_df = futr_df.select(*reader.columns_among(futr_df.columns))
+        futr_df = exact(futr_df.select(*reader.columns_among(futr_df.columns)))
         futr_df = futr_df.join(df.select(keys.id).distinct(), keys.id, "semi")
         rows = rows.unionByName(futr_df.withColumn(IS_FUTURE, functions.lit(True)), True)
 
     def run(rows: pd.DataFrame) -> pd.DataFrame:
-        later = rows[IS_FUTURE]
+        rows, later = _in_zone(rows, keys.time, zone), rows[IS_FUTURE]
         return call(rows.loc[~later, columns], futr_df=rows[later] if later.any() else None)
 
     # One series on the driver gives the columns, and shows a mistake without a Java trace.
     first = functions.col(keys.id) == df.select(keys.id).first()[0]
-    history, future = (x and x.where(first).toPandas() for x in (df, futr_df))
+    history, future = (
+        x and _in_zone(x.where(first).toPandas(), keys.time, zone) for x in (df, futr_df)
+    )
     schema = df.sparkSession.createDataFrame(call(history, futr_df=future)).schema
+    if isinstance(time_type, types.TimestampNTZType):
+        schema[keys.time].dataType = time_type
     group = functions.pmod(functions.hash(keys.id), max(df.rdd.getNumPartitions(), 1))
     result = rows.groupBy(group).applyInPandas(run, schema)
-    if isinstance(df.schema[keys.time].dataType, types.DateType):
+    if isinstance(time_type, types.DateType):
         result = result.withColumn(keys.time, result[keys.time].cast("date"))
     return result
 

@@ -83,4 +83,7 @@ def _from_format_5(tensors: Tensors, blank: Predictor) -> Tensors:
         shortest = "day" if plan.seasons[1].kind == "week" else "week"
         seasons = (x._replace(clock=shortest if x.kind == "main" else x.kind) for x in plan.seasons)
         record = replace(record, plan=replace(plan, seasons=tuple(seasons)))
+    if plan.layout.calendar.holidays and days > 2:
+        layout = replace(plan.layout, calendar=replace(plan.layout.calendar, whole_periods=False))
+        record = replace(record, plan=replace(record.plan, layout=layout))
     return tensors | {RECORD_TENSOR: record.to_tensor()}

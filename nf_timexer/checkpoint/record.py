@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from nf_timexer.config.plan import Findings, Plan, Schedule
-from nf_timexer.data.calendar import Calendar
+from nf_timexer.data.calendar import Calendar, SavedHolidays
 from nf_timexer.data.categories import Vocabulary
 from nf_timexer.data.layout import Layout
 from nf_timexer.data.seen_rows import SeenRows
@@ -30,11 +30,13 @@ class Record:
 
     def to_tensor(self) -> Tensor:
         plan = asdict(self.plan)
+        plan["layout"]["calendar"] = vars(self.plan.layout.calendar.with_saved_holidays())
         # Pairs, since a column's name need not be text.
         plan["layout"]["categories"] = list(plan["layout"]["categories"].items())
         document = {
             "plan": plan,
             "exposure": self.seen_rows.last_times,
+            "marks": self.seen_rows.marks,
             "train_trajectories": self.train_trajectories,
             "valid_trajectories": self.valid_trajectories,
         }
@@ -46,12 +48,15 @@ class Record:
         document = json.loads(tensor.cpu().numpy().tobytes(), object_hook=_with_tuples)
         plan, layout = document["plan"], document["plan"]["layout"]
         layout["categories"] = {name: Vocabulary(**known) for name, known in layout["categories"]}
-        plan["layout"] = Layout(**layout | {"calendar": Calendar(**layout["calendar"])})
+        saved = layout["calendar"].get("saved")
+        calendar = Calendar(**layout["calendar"] | {"saved": saved and SavedHolidays(*saved)})
+        plan["layout"] = Layout(**layout | {"calendar": calendar})
         plan["seasons"] = tuple(Season(*season) for season in plan["seasons"])
         plan["schedule"] = plan["schedule"] and Schedule(**plan["schedule"])
         plan["findings"] = plan.get("findings") and Findings(**plan["findings"])
         losses = (list(document[f"{kind}_trajectories"]) for kind in ("train", "valid"))
-        return cls(Plan(**plan), SeenRows(document["exposure"]), *losses)
+        seen_rows = SeenRows(document["exposure"], document.get("marks", {}))
+        return cls(Plan(**plan), seen_rows, *losses)
 
 
 def _with_tuples(value: Any) -> Any:

@@ -1,19 +1,29 @@
 """Replaces some files of a folder all at once, and leaves the others alone.
 
-New files are written to a hidden folder, the index last. Once the index is there the save is
-complete, and the files are moved into place, again with the index last. Wherever that is
+New files are written to a hidden folder, beside a mark that they are unfinished. Once the mark is
+deleted the save is complete, and the files are moved into place, the index last. Wherever that is
 interrupted, one whole set can be read.
 """
 
 import os
-from collections.abc import Iterable, Mapping
-from contextlib import suppress
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager, suppress
+from pathlib import Path, PureWindowsPath
+from tempfile import TemporaryDirectory
 from typing import Any
 
 import fsspec
-from fsspec.implementations.local import LocalFileSystem
 
-STAGE = ".nf_timexer-saving"
+from nf_timexer.checkpoint import stores
+
+STAGE, UNFINISHED = ".nf_timexer-saving", "unfinished"
+
+
+def is_file_name(name: str) -> bool:
+    """Whether it cannot lead into another folder."""
+    return not any(slash in name for slash in "/\\") and not (
+        os.name == "nt" and PureWindowsPath(name).drive
+    )
 
 
 class Folder:
@@ -23,7 +33,9 @@ class Folder:
         self.stage = f"{self.root}/{STAGE}"
 
     def _is_pending(self) -> bool:
-        return self.system.exists(f"{self.stage}/{self.index}")
+        return self.system.exists(f"{self.stage}/{self.index}") and not self.system.exists(
+            f"{self.stage}/{UNFINISHED}"
+        )
 
     def locate(self, name: str) -> str:
         staged = f"{self.stage}/{name}"
@@ -37,54 +49,52 @@ class Folder:
     def read(self, name: str) -> bytes:
         return self.system.cat_file(self.locate(name))
 
-    def url(self, name: str) -> str:
-        path = self.locate(name)
-        return path if self._is_local else self.system.unstrip_protocol(path)
-
-    @property
-    def _is_local(self) -> bool:
-        return isinstance(self.system, LocalFileSystem)
+    @contextmanager
+    def local_file(self, name: str, content: bytes) -> Iterator[str]:
+        """A path for a file that was read. A URL made from ours would lack host and credentials."""
+        if stores.is_local(self.system):
+            yield self.locate(name)
+            return
+        with TemporaryDirectory() as folder:
+            (copy := Path(folder, Path(name).name)).write_bytes(content)
+            yield str(copy)
 
     def replace(self, old: Iterable[str], new: Mapping[str, bytes]) -> None:
-        """`new` includes the index."""
+        """`new` includes the index. An `old` name that leads out of the folder is passed over."""
+        if stores.is_local(self.system) and os.path.islink(self.stage):
+            raise FileExistsError(f"{self.stage} is a link, which `save` did not make. Remove it.")
         self._settle()
         self.system.makedirs(self.stage, exist_ok=True)
-        draft = f"{self.stage}/{self.index}.draft"
         try:
-            for name, content in new.items():
-                self._write(draft if name == self.index else f"{self.stage}/{name}", content)
-            self._move(draft, f"{self.stage}/{self.index}")
+            for name, content in {UNFINISHED: UNFINISHED.encode(), **new}.items():
+                self._write(f"{self.stage}/{name}", content)
+            self.system.rm_file(f"{self.stage}/{UNFINISHED}")
         except BaseException:
             with suppress(OSError):
                 self._settle()
             raise
         self._settle()
-        for name in set(old) - new.keys():
+        for name in filter(is_file_name, set(old) - new.keys()):
             if self.has(name):
                 self.system.rm_file(self.locate(name))
 
     def _write(self, path: str, content: bytes) -> None:
-        with self.system.open(path, "wb") as file:
-            file.write(content)
-            if self._is_local:
-                file.flush()
-                os.fsync(file.fileno())
+        stores.write(self.system, path, content)
 
     def _move(self, source: str, target: str) -> None:
-        if self._is_local:
-            os.replace(source, target)
-        else:  # `mv` would take brackets in a name for a pattern
-            self.system.cp_file(source, target)
-            self.system.rm_file(source)
+        stores.move(self.system, source, target)
+
+    def _staged(self, last: str) -> list[str]:
+        names = [path.rsplit("/", 1)[-1] for path in self.system.ls(self.stage, detail=False)]
+        return sorted(names, key=lambda name: name == last)
 
     def _settle(self) -> None:
         """Move a complete save into place, and delete an incomplete one."""
         if self._is_pending():
-            names = [path.rsplit("/", 1)[-1] for path in self.system.ls(self.stage, detail=False)]
-            for name in sorted(names, key=lambda name: name == self.index):
+            for name in self._staged(last=self.index):
                 self._move(f"{self.stage}/{name}", f"{self.root}/{name}")
         if self.system.exists(self.stage):
-            for path in self.system.ls(self.stage, detail=False):
-                self.system.rm_file(path)
+            for name in self._staged(last=UNFINISHED):
+                self.system.rm_file(f"{self.stage}/{name}")
             with suppress(FileNotFoundError):  # an object store has no empty folders
                 self.system.rmdir(self.stage)

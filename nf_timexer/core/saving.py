@@ -10,16 +10,17 @@ from typing import Any
 from torch import distributed
 
 from nf_timexer._neuralforecast import container, directory
+from nf_timexer.checkpoint import checksums
 from nf_timexer.checkpoint.record import FORMAT_TENSOR
 from nf_timexer.config import checks
-from nf_timexer.core import earlier_saves, records
-from nf_timexer.core.folder import Folder
+from nf_timexer.core import earlier_saves, records, saved_freq
+from nf_timexer.core.folder import Folder, is_file_name
 from nf_timexer.core.model_list import ModelList
 from nf_timexer.core.named_models import Model
 from nf_timexer.core.state import State
 
 # Our part of NeuralForecast's configuration. Raise the version when the state's record changes.
-SECTION, VERSION = "nf_timexer", 1
+SECTION, VERSION = "nf_timexer", 2
 
 
 def save(
@@ -51,24 +52,28 @@ def save(
     for entry in chosen:
         alias, key = repr(entry.model), directory.class_key(entry.model)
         name = _file_name(alias, seen[alias])
+        if not is_file_name(name):
+            raise ValueError(f"The alias {alias!r} cannot name a file. Take the slash out of it.")
         seen[alias] += 1
         files[name] = entry.model.serialize()
         listed.append({"file": name, "class": key, "alias": alias})
+    meaning = None if state.schema.polars else saved_freq.meaning_of(freq)
     files |= directory.encode(
         {
             # With these, NeuralForecast alone can load a folder of its own models.
             **dict(zip(("id_col", "time_col", "target_col"), state.schema.keys, strict=True)),
             "h": chosen[0].model.h,
-            "freq": records.record_freq(freq),
+            "freq": saved_freq.record_freq(freq),
             directory.FITTED: state.fitted,
             "local_scaler_type": state.scalers.temporal_type,
             "local_static_scaler_type": state.scalers.static_type,
             "scalers_": {},
             "categorical_vocab_": container.numbered(state.vocabularies),
             "alias_to_model": {model["alias"]: model["class"] for model in listed},
-            SECTION: {"version": VERSION, "models": listed},
+            SECTION: {"version": VERSION, "models": listed, "offset": meaning},
             f"{SECTION}_state": records.record_state(state, save_dataset),
-        }
+        },
+        files,
     )
     folder = Folder(path, directory.INDEX)
     old = _saved_files(folder)
@@ -105,7 +110,8 @@ def _saved_files(folder: Folder) -> set[str]:
     if not (outline := _outline(folder)):
         return set()
     dataset = [directory.DATASET, directory.DATASET_ARRAYS] * ("uids" in outline)
-    models = [model["file"] for model in _models(folder, outline)]
+    names = [model["file"] for model in _models(folder, outline)]
+    models = [name for name in names if name.endswith(".safetensors")]
     return {directory.INDEX, directory.ARRAYS, *dataset, *models}
 
 
@@ -113,6 +119,10 @@ def is_ours(path: Any, trust_remote: bool) -> bool:
     """Whether our class saved this folder, or it holds one of our models."""
     directory.check_trusted(os.fspath(path), trust_remote)
     folder = Folder(path, directory.INDEX)
+    if folder.has(directory.INDEX) and f'"{SECTION}_state"'.encode() in folder.read(
+        directory.INDEX
+    ):
+        return True  # even if the index is damaged
     outline = _outline(folder)
     files = [model["file"] for model in _models(folder, outline)]
     marker = f'"{FORMAT_TENSOR}"'.encode()
@@ -123,23 +133,37 @@ def load(path: Any, trust_remote: bool, **keywords: Any) -> tuple[list[Model], A
     """The models, the frequency and the state."""
     directory.check_trusted(os.fspath(path), trust_remote)
     folder = Folder(path, directory.INDEX)
-    outline = _outline(folder)
+    index = folder.read(directory.INDEX) if folder.has(directory.INDEX) else b""
+    is_sealed = checksums.check_seal(index, directory.INDEX)
+    outline = directory.outline(index)
     if not (listed := _models(folder, outline)):
         raise FileNotFoundError(
             f"{path} holds no saved object, or its {directory.INDEX} is damaged. Pass the folder "
             "that was given to save."
         )
-    if outline.get(SECTION, {}).get("version", 0) > VERSION:
+    if (version := outline.get(SECTION, {}).get("version", 0)) > VERSION:
         raise ValueError(f"{path} was saved by a later release. Upgrade nf_timexer.")
+    if version > 1 and not is_sealed:
+        checksums.refuse(directory.INDEX)
+    expected = directory.saved_checksums(index)
+
+    def read(name: str) -> bytes:
+        content = folder.read(name)
+        if is_sealed and checksums.of(content) != expected[name]:
+            checksums.refuse(folder.locate(name))
+        return content
+
     models = []
     for entry in listed:
-        models.append(directory.load_model(entry["class"], folder.url(entry["file"]), **keywords))
+        with folder.local_file(entry["file"], read(entry["file"])) as file:
+            models.append(directory.load_model(entry["class"], file, **keywords))
         models[-1].alias = entry["alias"]
-    arrays = folder.read(directory.ARRAYS) if folder.has(directory.ARRAYS) else None
-    saved = directory.decode(folder.read(directory.INDEX), arrays)
+    arrays = read(directory.ARRAYS) if is_sealed or folder.has(directory.ARRAYS) else None
+    saved = directory.decode(index, arrays)
+    saved["freq"] = saved_freq.as_meant(saved["freq"], saved.get(SECTION, {}).get("offset"))
     if SECTION in saved:
         state = records.restore_state(saved[f"{SECTION}_state"])
     else:
         dataset = directory.decode_dataset(folder.read, trust_remote) if "uids" in saved else None
         state = earlier_saves.restore_state(saved, dataset, ModelList(models))
-    return models, records.restore_freq(saved["freq"]), state
+    return models, saved["freq"], state

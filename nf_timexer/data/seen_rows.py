@@ -1,11 +1,12 @@
 """How far into each series a model's weights have seen."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
 import pandas as pd
 
+from nf_timexer.data import series_marks
 from nf_timexer.data.table import Table
 
 NEVER = np.iinfo(np.int64).min
@@ -13,25 +14,49 @@ NEVER = np.iinfo(np.int64).min
 
 @dataclass(frozen=True)
 class SeenRows:
-    """The last time that training or validation read, by id. Dates count microseconds."""
+    """The last time that training or validation read, by id. Dates count microseconds.
+
+    `marks` tell each series from another that has the same id.
+    """
 
     last_times: Mapping[str, int] = field(default_factory=dict)
+    marks: Mapping[str, Sequence[int]] = field(default_factory=dict, compare=False)
 
     @classmethod
     def of(cls, table: Table, test_size: int = 0) -> "SeenRows":
         """That of a fit on all but the last `test_size` rows of each series."""
         if table.ids is None or table.times is None:
             return cls()
-        read = table.lengths > test_size
-        times = _as_numbers(table.times[table.indptr[1:][read] - test_size - 1])
-        return cls(dict(zip(table.ids[read].astype(str).tolist(), times.tolist(), strict=True)))
+        read = np.flatnonzero(table.lengths > test_size)
+        ids, times = table.ids[read].astype(str).tolist(), _as_numbers(table.times)
+        taken = series_marks.of(table, times, read, table.indptr[read + 1] - test_size - 1)
+        last_times = dict(zip(ids, taken[:, series_marks.LAST].tolist(), strict=True))
+        return cls(last_times, dict(zip(ids, taken.tolist(), strict=True)))
+
+    def strangers(self, table: Table) -> list[str]:
+        """The table's ids that belonged to other series when the weights read them."""
+        if table.ids is None or table.times is None or not self.marks:
+            return []
+        times = _as_numbers(table.times)
+        return [
+            name
+            for series, name in enumerate(table.ids.astype(str).tolist())
+            if name in self.marks and series_marks.differs(self.marks[name], table, times, series)
+        ]
+
+    def without(self, ids: Collection[str]) -> "SeenRows":
+        kept = self.last_times.keys() - set(ids)
+        return SeenRows(
+            {name: time for name, time in self.last_times.items() if name in kept},
+            {name: mark for name, mark in self.marks.items() if name in kept},
+        )
 
     def __or__(self, other: "SeenRows") -> "SeenRows":
         later = {
             name: max(time, self.last_times.get(name, time))
             for name, time in other.last_times.items()
         }
-        return SeenRows({**self.last_times, **later})
+        return SeenRows({**self.last_times, **later}, {**self.marks, **other.marks})
 
     def covers(self, other: "SeenRows") -> bool:
         """Whether most of the other's series are among these."""

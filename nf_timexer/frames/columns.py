@@ -5,10 +5,12 @@ from unicodedata import normalize
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 from pandas.api import types
 
 from nf_timexer.data.categories import spelling
 from nf_timexer.data.table import Label
+from nf_timexer.frames import separators
 
 # Gives the first few of some rows as text, by id and time.
 Describe = Callable[[np.ndarray], str]
@@ -22,10 +24,16 @@ STRETCH, FINE = 64, 1e-4
 
 def read_ids(column: pd.Series) -> tuple[np.ndarray, pd.Index]:
     """Each row's position among the ids, and those in order: a category's own, or sorted."""
+    if isinstance(column.dtype, pd.ArrowDtype) and isinstance(
+        column.dtype.pyarrow_dtype, pa.BaseExtensionType
+    ):  # such as UUIDs, which Arrow cannot count
+        column = pd.Series(pa.array(column).to_pylist(), name=column.name)
     series, ids = pd.factorize(column)
+    if isinstance(ids.dtype, pd.ArrowDtype):
+        ids = pd.Index(ids.tolist())
     if types.is_float_dtype(ids) and (ids % 1 == 0).all():
         ids = ids.astype("int64")  # a blank row turns whole numbers into floats
-    check_labels(plain(ids), str(column.name))
+    check_ids(plain(ids), str(column.name))
     order = ids.argsort()
     in_order = (order[1:] > order[:-1]).all()
     return series if in_order else order.argsort()[series], ids[order]
@@ -37,9 +45,15 @@ def plain(labels: pd.Index) -> pd.Index:
     return labels.categories.take(labels.codes) if is_category else labels
 
 
+def check_ids(ids: pd.Index, name: str) -> None:
+    """Ids that differ in case alone pass, since only their dates show if they are distinct."""
+    is_text = ids.inferred_type == "string"
+    check_labels(ids[~ids.str.casefold().duplicated()] if is_text else ids, name)
+
+
 def check_labels(labels: pd.Index, name: str) -> None:
     """Refuse distinct ids or categories that were surely meant to be the same."""
-    if labels.inferred_type in ("mixed", "mixed-integer"):
+    if labels.inferred_type in ("mixed", "mixed-integer") and len(set(map(type, labels))) > 1:
         raise ValueError(
             f"Column {name!r} mixes text and numbers: {labels[:5].tolist()}. Use one type."
         )
@@ -55,7 +69,10 @@ def check_labels(labels: pd.Index, name: str) -> None:
 
 
 def holds_categories(column: pd.Series) -> bool:
-    """Text does, unless it is mostly numbers, among which a word is more likely a mistake."""
+    """Text does, unless it is mostly numbers, among which a word is more likely a mistake.
+
+    Whole numbers of which some have leading zeros, such as "007", are codes.
+    """
     if isinstance(column.dtype, pd.CategoricalDtype):
         return True
     if not (types.is_object_dtype(column) or types.is_string_dtype(column)):
@@ -64,6 +81,8 @@ def holds_categories(column: pd.Series) -> bool:
     if types.infer_dtype(distinct) not in ("string", "mixed", "mixed-integer"):
         return False
     texts = distinct.astype(str).str.strip().drop_duplicates()
+    if texts.str.fullmatch(r"0\d+").any() and not texts.str.contains(r"\d[.,]\d").any():
+        return True
     return bool(texts[texts != ""].str.fullmatch(LIKE_A_NUMBER).mean() <= 0.5)
 
 
@@ -85,11 +104,10 @@ def as_numbers(column: pd.Series, describe: Describe, fix: str = "") -> np.ndarr
     numbers = pd.to_numeric(typed, errors="coerce").to_numpy(np.float64, na_value=np.nan)
     if len(words := np.flatnonzero(np.isnan(numbers) & (distinct != ""))):
         word = distinct[words[0]]
-        commas = " (read_csv takes decimal=',' and thousands=',')" * ("," in str(word))
         raise ValueError(
             f"Column {column.name!r} holds text, such as {word!r} for "
-            f"{describe(np.flatnonzero(codes == words[0])[:1])}. Convert it to numbers{commas}, "
-            f"with NaN for what is missing.{fix}"
+            f"{describe(np.flatnonzero(codes == words[0])[:1])}. Convert it to numbers, with NaN "
+            f"for what is missing.{separators.advice(distinct)}{fix}"
         )
     return np.append(numbers, np.nan)[codes]
 

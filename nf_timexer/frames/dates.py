@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 from pandas.api import types
 
 from nf_timexer.frames.frequency import anchored, follows_wall_clock, regularity
@@ -49,6 +50,10 @@ def read_times(column: pd.Series, step: Any, expected: Expected | None = None) -
     """Whole numbers if `step` is one, and otherwise timestamps."""
     if isinstance(step, int):
         return _whole_numbers(column, step)
+    if isinstance(column.dtype, pd.ArrowDtype) and pa.types.is_timestamp(
+        column.dtype.pyarrow_dtype
+    ):
+        column = pa.array(column).to_pandas()
     if types.is_datetime64_any_dtype(column) and not isinstance(column.dtype, pd.ArrowDtype):
         return pd.DatetimeIndex(column, copy=True).rename(None)
     codes, distinct = pd.factorize(column)

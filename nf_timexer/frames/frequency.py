@@ -11,6 +11,7 @@ import pandas as pd
 from pandas.api import types
 from pandas.tseries.frequencies import to_offset
 
+POLARS_DURATION = re.compile(r"(\d+)([num]?s|[mhdwqy]|mo)")
 POLARS_UNITS = {"m": "min", "d": "D"}
 POLARS_MONTHS = {"mo": 1, "q": 3, "y": 12}
 MONTH = pd.DateOffset(months=1)
@@ -19,7 +20,7 @@ OFF_CALENDAR = np.iinfo(np.int64).min
 
 def read_step(freq: Any, polars: bool) -> Any:
     """A whole number or a pandas offset, from `freq` as NeuralForecast takes it."""
-    spelt = polars and re.fullmatch(r"(\d+)([num]?s|[mhdwqy]|mo)", str(freq))
+    spelt = polars and POLARS_DURATION.fullmatch(str(freq))
     try:
         if types.is_integer(freq):
             step = int(freq)
@@ -45,9 +46,14 @@ def _polars_offset(count: int, unit: str) -> Any:
 
 
 def anchored(step: Any, times: pd.Index) -> Any:
-    """A step of whole months keeps to the end of the month if the data does."""
-    if type(step) is pd.DateOffset and step.base == MONTH and times.is_month_end.all():
+    """A step of whole months keeps to the data's day, which a short month would pull back."""
+    if type(step) is not pd.DateOffset or step.base != MONTH:
+        return step
+    if times.is_month_end.all():
         return pd.offsets.MonthEnd(step.n)
+    day = times.day.max()
+    if day > 28 and (times.day == np.minimum(times.days_in_month, day)).all():
+        return pd.DateOffset(step.n, months=1, day=int(day))
     return step
 
 

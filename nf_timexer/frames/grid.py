@@ -4,15 +4,18 @@
 which loses half of a daily series with a clock change. Here no row is ever lost.
 """
 
+import warnings
 from typing import Any, NoReturn
 
 import numpy as np
+import pandas as pd
 
 from nf_timexer.data.table import Table
-from nf_timexer.frames import strays
+from nf_timexer.frames import strays, twins
 from nf_timexer.frames.columns import ranks
 from nf_timexer.frames.frequency import OFF_CALENDAR, anchored, as_ticks, fitting_freq
 from nf_timexer.frames.rows import FrameRows
+from nf_timexer.frames.slicing import ids_of, times_of
 
 
 def on_grid(rows: FrameRows, target: str, step: Any, freq: Any) -> Table:
@@ -20,6 +23,8 @@ def on_grid(rows: FrameRows, target: str, step: Any, freq: Any) -> Table:
 
     Rows that are already so are not copied.
     """
+    if is_history := target in rows.columns:
+        twins.check_case(rows)
     step = anchored(step, rows.times)
     ticks, unit, to_times = as_ticks(rows.times, step)
     if ticks.min() == OFF_CALENDAR:
@@ -52,9 +57,33 @@ def on_grid(rows: FrameRows, target: str, step: Any, freq: Any) -> Table:
     else:
         kept = slice(None) if order is None else order
         times, columns = rows.times[kept], {name: x[kept] for name, x in rows.columns.items()}
-    return Table(
+    table = Table(
         indptr, target, columns, {}, rows.categories, rows.independent, rows.ids, times, step
     )
+    if is_history:
+        warn_of_empty_ends(table)
+    return table
+
+
+def warn_of_empty_ends(table: Table) -> None:
+    """As in a file that has a row for every day of the running year."""
+    target, ends = table.columns[table.target], table.indptr[1:] - 1
+    if not len(series := np.flatnonzero(np.isnan(target[ends]))):
+        return
+    observed = np.append(-1, np.flatnonzero(~np.isnan(target)))
+    last = observed[observed.searchsorted(ends[series]) - 1]
+    began = last >= table.indptr[series]  # the forecast names a series with no target at all
+    if began.any():
+        series, last = series[began], last[began]
+        shown = FrameRows(ids_of(table), series, times_of(table)[last]).describe(
+            np.arange(len(last))
+        )
+        warnings.warn(
+            f"Series end with up to {(ends[series] - last).max():,} rows without {table.target!r}, "
+            f"and their forecasts start after those. The last observed rows are {shown}. To "
+            "forecast from there, drop the later rows, and pass their covariates as futr_df.",
+            stacklevel=2,
+        )
 
 
 def _sorted(series: np.ndarray, ticks: np.ndarray) -> np.ndarray:
@@ -104,4 +133,7 @@ def _better_freq(rows: FrameRows, row: int, freq: Any) -> str:
     fitting = fitting_freq(rows.times[rows.series == rows.series[row]].unique().sort_values())
     if fitting is None or fitting == freq:
         return "Correct freq or the times, or resample the data."
-    return f"Their series has freq={fitting!r}, so pass that instead."
+    spelt = (
+        f"pd.DateOffset(hours={fitting.hours})" if type(fitting) is pd.DateOffset else repr(fitting)
+    )
+    return f"Their series has freq={spelt}, so pass that instead."

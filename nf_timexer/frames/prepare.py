@@ -174,7 +174,7 @@ def _check_static(static_df: Any, table: Table, id_col: str, categorical: list[s
     if not columns.plain(given.sort_values()).equals(ids):
         raise ValueError(
             f"The categories of static_df[{id_col!r}] are not in sorted order. Convert it with "
-            "astype(str)."
+            f"astype({str(listed.dtype)!r})."
         )
     kinds, frames = _kinds(cells, categorical), [("static_df", static_df)]
     for name, values in statics.with_static(

@@ -7,10 +7,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 from utilsforecast.compat import pl, pl_DataFrame
 
 from nf_timexer.config import checks
 from nf_timexer.data.categories import spelling
+from nf_timexer.frames import id_types
 
 Cells = dict[str, pd.Series]
 
@@ -78,7 +80,17 @@ def read_cells(
 
 def _as_pandas(column: Any) -> pd.Series:
     if isinstance(column, pd.Series):
-        return column
+        if not pa.types.is_dictionary(getattr(column.dtype, "pyarrow_dtype", pa.null())):
+            return column
+        kind = column.dtype.pyarrow_dtype.value_type  # its order is that of the rows, too
+        return (
+            pa.array(column)
+            .cast(kind)
+            .to_pandas()
+            .astype("category")
+            .rename(column.name)
+            .set_axis(column.index)
+        )
     if column.dtype == pl.Categorical:  # its order is that of the rows, so it means nothing
         plain = column.cast(pl.String).to_pandas()
         return plain.astype("category")
@@ -133,20 +145,22 @@ class FrameSchema:
     @classmethod
     def of(cls, frame: Any, keys: Keys) -> "FrameSchema":
         if not isinstance(frame, pl_DataFrame):
-            return cls(keys)
+            id_type = frame.dtypes.get(keys.id) if isinstance(frame, pd.DataFrame) else None
+            return cls(keys, id_type=id_type if isinstance(id_type, pd.ArrowDtype) else None)
         schema = frame.schema
         return cls(keys, True, schema.get(keys.time) == pl.Date, schema.get(keys.id))
 
     def frame(self, columns: Mapping[str, Any]) -> Any:
         frame = pd.DataFrame(columns, copy=False)
+        ids = None if self.id_type is None else frame.get(self.keys.id)
         if not self.polars:
+            if ids is not None:
+                frame[self.keys.id] = id_types.as_arrow(ids, self.id_type)
             return frame
-        ids, types = frame.get(self.keys.id), {}
-        # New ids come without the category type, and would not fit an Enum.
-        if self.id_type is not None and isinstance(
-            getattr(ids, "dtype", None), pd.CategoricalDtype
-        ):
-            types[self.keys.id] = self.id_type
-        if self.dates_only:
-            types |= {name: pl.Date for name in (self.keys.time, "cutoff") if name in columns}
-        return pl.from_pandas(frame).cast(types)
+        if ids is None:
+            result = pl.from_pandas(frame)
+        else:
+            blank = pl.from_pandas(frame.assign(**{self.keys.id: 0}))
+            result = blank.with_columns(id_types.as_polars(ids, self.id_type))
+        dates = [name for name in (self.keys.time, "cutoff") if self.dates_only and name in columns]
+        return result.cast(dict.fromkeys(dates, pl.Date))

@@ -15,10 +15,10 @@ from nf_timexer._neuralforecast.serialization import (
     ModelFile,
     attached,
     decode_model,
+    finished_file,
     register,
-    with_attached,
 )
-from nf_timexer.checkpoint import migrations, transfer
+from nf_timexer.checkpoint import migrations, stores, transfer
 from nf_timexer.checkpoint.linear_path import saved_predictor
 from nf_timexer.checkpoint.record import Record
 from nf_timexer.config import checks, trainer_arguments
@@ -72,7 +72,7 @@ class Forecaster(Estimator):
         training_data_availability_threshold: float | Sequence[float] = 0.0,
         step_size: int = 1,
         scaler_type: str | None = "identity",
-        random_seed: int = 1,
+        random_seed: int | None = 1,
         alias: str | None = None,
         optimizer: type[torch.optim.Optimizer] | None = None,
         optimizer_kwargs: dict[str, Any] | None = None,
@@ -86,6 +86,7 @@ class Forecaster(Estimator):
     ) -> None:
         checks.alias(alias)
         check_losses(h, valid_loss=valid_loss)
+        seed = int(torch.randint(2**31, ())) if random_seed is None else random_seed
         covariates = Covariates(
             tuple(checks.column_list("futr_exog_list", futr_exog_list)),
             tuple(checks.column_list("hist_exog_list", hist_exog_list)),
@@ -113,7 +114,7 @@ class Forecaster(Estimator):
             step_size=step_size,
             lookback_dropout=lookback_dropout,
             linear_share=linear_share,
-            random_seed=random_seed,
+            random_seed=seed,
             optimizer=optimizer,
             optimizer_kwargs=optimizer_kwargs,
             lr_scheduler=lr_scheduler,
@@ -137,6 +138,7 @@ class Forecaster(Estimator):
         super().__init__(
             config, valid_loss, alias, trainer_arguments.checked(trainer_kwargs, type(self))
         )
+        self.hparams["random_seed"] = seed
 
     def __init_subclass__(cls, **kwargs: Any) -> None:
         super().__init_subclass__(**kwargs)
@@ -208,17 +210,17 @@ class Forecaster(Estimator):
 
     def serialize(self) -> bytes:
         files = [(weight, model.serialize()) for weight, model in self.companions]
-        return with_attached(super().serialize(), files)
+        return finished_file(super().serialize(), files)
 
     def save(self, path: str | PathLike[str]) -> None:
         """Write the model to one file, which `load` and `from_pretrained` read.
 
+        An older file is replaced only once the new one is whole.
+
         Args:
             path: A local path, or any URL that fsspec can write to.
         """
-        data = self.serialize()  # first, so that a failure leaves an older file whole
-        with fsspec.open(path, "wb") as file:
-            file.write(data)
+        stores.replace_file(path, self.serialize())
 
     @classmethod
     def load(

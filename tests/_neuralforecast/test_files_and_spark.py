@@ -117,6 +117,20 @@ try:
     nf.fit(*map(spark.createDataFrame, [twice, frames[1]]), **where)
 except ValueError as error:
     print("REFUSED", error)
+
+# Spark writes instants in UTC and shows them in the session's zone. Models read the latter.
+for zone, freq in [("Asia/Tokyo", "D"), ("America/New_York", "h")]:  # the clocks go back there
+    spark.conf.set("spark.sql.session.timeZone", zone)
+    df = dated(waves(2, 30), freq, "2024-11-02", zone)
+    rows, nf = spark.createDataFrame(df), fitted(MODES[0].tiny(), df, freq=freq)
+    with patch.object(TimeXer, "fit") as our_fit:
+        fitted(MODES[0].tiny(), rows, freq=freq, **where)
+    times = our_fit.call_args.args[0].read(0).times
+    assert list(map(str, times)) == list(map(str, df["ds"][:30]))
+    got = nf.predict(rows).selectExpr("unique_id", "unix_seconds(ds) ds", "TimeXer").toPandas()
+    got, expected = got.sort_values(["unique_id", "ds"]), nf.predict()
+    assert got["ds"].tolist() == [time.timestamp() for time in expected["ds"]]
+    assert_same(got["TimeXer"].to_numpy(), expected["TimeXer"].to_numpy())
 print("DONE")
 """
 

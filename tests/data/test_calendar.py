@@ -4,8 +4,9 @@ import holidays
 import numpy as np
 import pandas as pd
 import pytest
+from pandas.tseries.frequencies import to_offset
 
-from nf_timexer.data.calendar import Calendar
+from nf_timexer.data.calendar import Calendar, days_a_step
 from tests.helpers import MODES, assert_same, backtest, dated, fit, frame, mae, noise, values, waves
 
 TIMEXER = MODES[0]
@@ -61,6 +62,29 @@ def test_a_moving_holiday_and_the_day_before_it_are_learnt(one_of_each):
 def test_a_week_counts_its_holidays():
     weeks = pd.date_range("2023-12-18", periods=3, freq="W-MON")
     assert_same(Calendar(7, (), "DE").columns(weeks), np.array([[2, 1, 0], [0, 2, 1], [0, 0, 2]]))
+
+
+@pytest.mark.parametrize(
+    ("freq", "period"),
+    [
+        *((name, "W") for name in ["W-MON", "W-SUN"]),
+        *((name, "M") for name in ["MS", "ME", "BMS", "BME"]),
+        *[("W-SAT", "W-SAT"), ("QS", "Q"), ("QE", "Q"), ("YS", "Y"), ("YE", "Y")],
+    ],
+)
+def test_a_period_counts_its_own_holidays_whichever_end_labels_it(freq, period):
+    times = pd.date_range("2021", "2025", freq=freq)
+    days = pd.DatetimeIndex(list(holidays.country_holidays("DE", "SN", range(2019, 2028))))
+    counts = days.to_period(period).value_counts()
+    expected = [counts.reindex(times.to_period(period) + i, fill_value=0) for i in (1, 0, -1)]
+    columns = Calendar(days_a_step(to_offset(freq)), (), "DE-SN").columns(times)
+    assert_same(columns, np.array(expected))
+
+
+def test_years_that_the_holidays_package_lacks_are_reported():
+    last = holidays.country_holidays("LK").end_year
+    with pytest.warns(UserWarning, match=f"covers 'LK' only from .* to {last}"):
+        Calendar(1, (), "LK").columns(pd.date_range(f"{last}-12-01", periods=60))
 
 
 def test_what_has_no_calendar_is_named():
