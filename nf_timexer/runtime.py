@@ -13,6 +13,7 @@ import torch
 
 # Lightning and NeuralForecast set these when they seed.
 SEED_VARIABLES = ("PL_GLOBAL_SEED", "PL_SEED_WORKERS")
+CUBLAS_VARIABLE = "CUBLAS_WORKSPACE_CONFIG"
 
 
 @contextmanager
@@ -20,10 +21,8 @@ def seeded(seed: int) -> Iterator[None]:
     """Seed torch, and give the caller all their random generators back afterwards."""
     python_state, numpy_state = random.getstate(), np.random.get_state()
     variables = {name: os.environ[name] for name in SEED_VARIABLES if name in os.environ}
-    # Forking a GPU's generator would start CUDA, after which DDP cannot fork.
-    devices = range(torch.cuda.device_count()) if torch.cuda.is_initialized() else []
     try:
-        with torch.random.fork_rng(devices):
+        with _torch_generators_kept():
             # `torch.manual_seed` formats a stack trace for each kind of device that is not there.
             generators = torch if torch.accelerator.is_available() else torch.default_generator
             generators.manual_seed(seed)
@@ -34,6 +33,45 @@ def seeded(seed: int) -> Iterator[None]:
         for name in SEED_VARIABLES:
             os.environ.pop(name, None)
         os.environ.update(variables)
+
+
+@contextmanager
+def _torch_generators_kept() -> Iterator[None]:
+    accelerator = torch.accelerator.current_accelerator(check_available=True)
+    kind = accelerator.type if accelerator else "cpu"
+    module = torch.get_device_module(kind)
+    # Reading a GPU's generator would start CUDA, after which DDP cannot fork.
+    is_asleep = kind in ("cuda", "xpu") and not module.is_initialized()
+    devices = range(module.device_count()) if accelerator and not is_asleep else []
+    try:
+        with torch.random.fork_rng(devices, device_type=kind):
+            yield
+    finally:
+        if is_asleep:  # nothing had been drawn there, so it was at the caller's seed
+            module.manual_seed_all(torch.initial_seed())
+
+
+@contextmanager
+def torch_flags_kept() -> Iterator[None]:
+    """Lightning's `deterministic` and `benchmark` set these for the whole process."""
+    deterministic = torch.are_deterministic_algorithms_enabled()
+    warn_only = torch.is_deterministic_algorithms_warn_only_enabled()
+    benchmark, workspace = torch.backends.cudnn.benchmark, os.environ.get(CUBLAS_VARIABLE)
+    try:
+        yield
+    finally:
+        now = torch.are_deterministic_algorithms_enabled()
+        # Setting it imports parts of torch's compiler.
+        if (now, torch.is_deterministic_algorithms_warn_only_enabled()) != (
+            deterministic,
+            warn_only,
+        ):
+            torch.use_deterministic_algorithms(deterministic, warn_only=warn_only)
+        torch.backends.cudnn.benchmark = benchmark
+        if workspace is None:
+            os.environ.pop(CUBLAS_VARIABLE, None)
+        else:
+            os.environ[CUBLAS_VARIABLE] = workspace
 
 
 @contextmanager

@@ -54,7 +54,8 @@ def _static(dataset: TimeSeriesDataset) -> dict[str, np.ndarray]:
 def rows_from_host(windows_batch: dict[str, Any], layout: Layout) -> Rows:
     """Reads either layout in which NeuralForecast hands windows to `forward`, on the CPU."""
     windows_batch = {key: x.cpu() for key, x in windows_batch.items() if isinstance(x, Tensor)}
-    target = windows_batch["insample_y"].where(windows_batch["insample_mask"] > 0, torch.nan).mT
+    observed = torch.atleast_3d(windows_batch["insample_mask"]) > 0  # Darts' has no axis of series
+    target = windows_batch["insample_y"].where(observed, torch.nan).mT
     windows, series, _ = target.shape
 
     def spanning(values: Tensor, ahead: int) -> Tensor:

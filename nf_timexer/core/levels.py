@@ -20,7 +20,8 @@ class Levels:
         if level is not None and quantiles is not None:
             raise ValueError("Both level and quantiles were given. Pass only one of them.")
         levels = _numbers("level", level, 100)
-        return cls(tuple(level_to_quantiles(levels)) or _numbers("quantiles", quantiles, 1), levels)
+        bounds = sorted(level_to_quantiles(levels) + [0.5] * (0 in levels))  # both ends of level 0
+        return cls(tuple(bounds) or _numbers("quantiles", quantiles, 1), levels)
 
     def __bool__(self) -> bool:
         return bool(self.quantiles)
@@ -39,7 +40,8 @@ def _numbers(name: str, values: Any, limit: int) -> tuple[float, ...]:
     if isinstance(values, str) or not isinstance(values, Iterable):
         raise TypeError(f"{name} must be a list of numbers, got {values!r}.")
     values = list(values)
-    if not all(isinstance(value, Real) and 0 < float(value) < limit for value in values):
+    numbers = all(isinstance(value, Real) and 0 <= float(value) < limit for value in values)
+    if not numbers or (name == "quantiles" and 0 in values):
         raise ValueError(
             "Quantiles must lie between 0 and 1, and levels between 0 and 100, but the call has "
             f"{name}={values}."

@@ -67,7 +67,8 @@ SHARED_ARGUMENTS = """\
         scaler_type: How the target is scaled in each window. You do not need to set it. "robust"
             and "invariant" use the median and the mean absolute deviation, and NeuralForecast's
             other scalers use the mean and the standard deviation.
-        random_seed: The seed of the initial weights, the order of the windows and dropout.
+        random_seed: The seed of the initial weights, the order of the windows and dropout. With
+            None, a seed is drawn from torch's generator.
         alias: The name of the forecast column. By default it is the name of the class.
         optimizer: An optimiser class of `torch.optim`. By default it is AdamW.
         optimizer_kwargs: The arguments of the optimiser, other than its learning rate.

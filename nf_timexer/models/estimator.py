@@ -2,6 +2,9 @@
 
 import inspect
 from collections.abc import Sequence
+from copy import copy
+from dataclasses import replace
+from itertools import chain
 from typing import Any, Self
 
 import numpy as np
@@ -95,6 +98,9 @@ class Estimator(HostModel):
                 [requirements.checked_summary(t, config, split) for t in tables]
             )
 
+        if self.seen_rows.marks and not self.plan.schedule:  # the weights are pretrained
+            find = self.seen_rows.strangers
+            self._forget(set(chain(*(dataset.on_workers(find) if on_spark else map(find, tables)))))
         self.train_trajectories, self.valid_trajectories = (
             [] if self.losses_are_loaded else list(losses)
             for losses in (self.train_trajectories, self.valid_trajectories)
@@ -106,6 +112,13 @@ class Estimator(HostModel):
         self.val_size, self.test_size = split
         self.n_series = self.predictor.plan.layout.series_a_window(len(summary.observed))
         self.losses_are_loaded = False
+
+    def _forget(self, ids: set[str]) -> None:
+        """Other series have these ids now. They are new to the weights, and get new embeddings."""
+        layout, predictor = self.plan.layout, copy(self.predictor)
+        names = (f"{x} (retired {i})" if x in ids else x for i, x in enumerate(layout.series_ids))
+        predictor.plan = replace(self.plan, layout=replace(layout, series_ids=tuple(names)))
+        self.predictor, self.seen_rows = predictor, self.seen_rows.without(ids)
 
     def ready_predictor(self, table: Table | None = None) -> Predictor:
         """The predictor in evaluation mode on the device of the fit, if `table` suits it."""
@@ -219,7 +232,7 @@ class Estimator(HostModel):
 
     @property
     def ensemble_weight(self) -> float:
-        """The regression's weight in the forecast, which is `linear_share` or the check's choice."""
+        """The regression's weight in the forecast: `linear_share`, or the check's choice."""
         return self.plan.ensemble_weight
 
     @property

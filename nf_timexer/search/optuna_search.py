@@ -9,10 +9,10 @@ from typing import Any
 import optuna
 
 from nf_timexer import runtime
-from nf_timexer.search import spaces
+from nf_timexer.search import spaces, stored_trials
 from nf_timexer.search.progress import Progress
 from nf_timexer.search.settings import SearchSettings
-from nf_timexer.search.trials import FIRST_RUNG, HALVING, OBJECTS, Outcome, Trial
+from nf_timexer.search.trials import FIRST_RUNG, HALVING, Outcome, Trial
 
 
 def search_with_optuna(
@@ -21,6 +21,7 @@ def search_with_optuna(
     """Gives the study, and how each of its trials ended."""
     draw = settings.space if callable(settings.space) else spaces.as_function(settings.space)
     outcomes: dict[int, Outcome] = {}
+    task = stored_trials.task_of(trial, settings.fixed)
 
     def objective(attempt: optuna.Trial) -> float:
         def report(scores: dict[str, float]) -> None:
@@ -30,10 +31,10 @@ def search_with_optuna(
                 raise optuna.TrialPruned
 
         outcome, start = Outcome({}), time.perf_counter()
+        attempt.set_user_attr(stored_trials.TASK, task)
         try:
             outcome.config = draw(attempt)
-            plain = {name: x for name, x in outcome.config.items() if name not in OBJECTS}
-            attempt.set_user_attr("ALL_PARAMS", plain)
+            stored_trials.store(attempt, outcome.config)
             outcome, scores = trial.run(outcome.config, report)
         except Exception as error:
             outcome.seconds = time.perf_counter() - start
@@ -52,7 +53,7 @@ def search_with_optuna(
             "direction": "minimize",
             "sampler": deepcopy(settings.search_alg)
             or optuna.samplers.TPESampler(seed=settings.random_seed),
-            "pruner": optuna.pruners.SuccessiveHalvingPruner(FIRST_RUNG, HALVING),
+            "pruner": stored_trials.PrunerWithinTask(FIRST_RUNG, HALVING),
         }
         study = optuna.create_study(**creation | (options.create_study_kwargs or {}))
         for config in settings.first_trials:
@@ -67,8 +68,9 @@ def search_with_optuna(
     ran = [outcomes[number] for number in sorted(outcomes)]
     # A study that is kept in a database also has the trials of earlier searches.
     earlier = [
-        Outcome(done.user_attrs["ALL_PARAMS"] | settings.fixed, "finished", done.values[0])
+        Outcome(stored, "finished", done.values[0])
         for done in study.get_trials(deepcopy=False, states=[optuna.trial.TrialState.COMPLETE])
-        if done.number not in outcomes
+        if done.number not in outcomes and done.user_attrs.get(stored_trials.TASK) == task
+        if (stored := stored_trials.restore(done, draw, settings.fixed)) is not None
     ]
     return study, ran + earlier

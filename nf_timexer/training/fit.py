@@ -55,7 +55,7 @@ class Fit:
         """Give `module` a new predictor and train that. Returns the final metrics."""
         runtime.keep_freed_memory()
         config = module.predictor.config
-        with runtime.seeded(self.seed), runtime.quiet():
+        with runtime.seeded(self.seed), runtime.torch_flags_kept(), runtime.quiet():
             trainer = pl.Trainer(**self._trainer_arguments(config.training))
             if trainer.max_steps > 0:  # set by fast_dev_run
                 config = replace(
