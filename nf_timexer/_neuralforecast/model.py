@@ -85,7 +85,13 @@ class HostModel(TrainingModule, BaseModel):
         predictor = self.predictor
         rows = datasets.rows_from_host(dict(windows_batch), predictor.plan.layout)
         batch = predictor.scaler()(rows._replace(target=rows.target.float())).to(predictor.device)
-        return predictor.network_output(batch).in_scale().transpose(1, 2).flatten(2)
+        # Darts turns the weights into float64 if its series are, as they are by default.
+        dtype = next(predictor.parameters()).dtype
+        window = batch.window._make(
+            x.to(dtype) if x.is_floating_point() else x for x in batch.window
+        )
+        forecast = predictor.network_output(batch._replace(window=window)).in_scale()
+        return forecast.to(dtype).transpose(1, 2).flatten(2)
 
 
 def _host_arguments(config: Config, valid_loss: Any) -> dict[str, Any]:

@@ -69,21 +69,34 @@ def check_labels(labels: pd.Index, name: str) -> None:
 
 
 def holds_categories(column: pd.Series) -> bool:
-    """Text does, unless it is mostly numbers, among which a word is more likely a mistake.
-
-    Whole numbers of which some have leading zeros, such as "007", are codes.
-    """
+    """Text does, unless it is mostly numbers, among which a word is more likely a mistake."""
     if isinstance(column.dtype, pd.CategoricalDtype):
         return True
-    if not (types.is_object_dtype(column) or types.is_string_dtype(column)):
+    if types.is_numeric_dtype(column):
         return False
-    distinct = pd.Series(column.dropna().unique(), dtype=object)
+    texts = _texts(column)
+    return _are_codes(texts) or bool(
+        len(texts) and texts.str.fullmatch(LIKE_A_NUMBER).mean() <= 0.5
+    )
+
+
+def holds_codes(column: pd.Series) -> bool:
+    """Such as "007", which would lose its zeros as a number."""
+    return _are_codes(_texts(column))
+
+
+def _are_codes(texts: pd.Series) -> bool:
+    return bool(texts.str.fullmatch(r"0\d+").any() and not texts.str.contains(r"\d[.,]\d").any())
+
+
+def _texts(column: pd.Series) -> pd.Series:
+    """The distinct values that are not blank, if the column holds text."""
+    is_text = types.is_object_dtype(column) or types.is_string_dtype(column)
+    distinct = pd.Series(column.dropna().unique() if is_text else [], dtype=object)
     if types.infer_dtype(distinct) not in ("string", "mixed", "mixed-integer"):
-        return False
+        return pd.Series([], dtype="string")
     texts = distinct.astype(str).str.strip().drop_duplicates()
-    if texts.str.fullmatch(r"0\d+").any() and not texts.str.contains(r"\d[.,]\d").any():
-        return True
-    return bool(texts[texts != ""].str.fullmatch(LIKE_A_NUMBER).mean() <= 0.5)
+    return texts[texts != ""]
 
 
 def as_numbers(column: pd.Series, describe: Describe, fix: str = "") -> np.ndarray:

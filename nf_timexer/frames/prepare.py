@@ -52,7 +52,7 @@ def prepare_frame(
         static_df: The static covariates. They are only checked, for exactly one complete row for
             each id, so pass the same frame to `fit`.
         categorical: The columns that hold categories. Every column is read, and any other text must
-            be convertible to numbers.
+            be convertible to numbers. Codes with leading zeros, such as "007", stay text.
         releases: A frame, or a list of frames, of covariates that have their own dates, such as a
             monthly price index beside daily sales. Each needs the time column and the values, and
             the id column if the values differ by series. Each row of `df` gets the newest value
@@ -79,7 +79,7 @@ def prepare_frame(
     step = read_step(freq, schema.polars)
     cells = read_cells(df, "df", keys[:2], {target_col: ""}, None)
     covariates = tuple(name for name in cells if name not in (*keys, MASK, WEIGHT))
-    reader = Reader(keys, freq, step, historic=covariates, kinds=_kinds(cells, categorical))
+    reader = Reader(keys, freq, step, historic=covariates, kinds=_kinds(cells, categorical, keys))
     table = reader.repaired(_with_plain_ids(cells, id_col))
     # The result keeps the frame's order of columns.
     table = replace(table, columns={n: table.columns[n] for n in cells if n in table.columns})
@@ -120,9 +120,14 @@ def prepare_frame(
     return history, schema.frame({name: result[name][~is_history] for name in names})
 
 
-def _kinds(cells: Cells, categorical: list[str]) -> Kinds:
+def _kinds(cells: Cells, categorical: list[str], skipped: Sequence[str] = ()) -> Kinds:
     """Every column is read here, so text must be declared, or a note would become a covariate."""
-    return Kinds(dict.fromkeys(categorical, ()), frozenset(cells), "categorical")
+    codes = [
+        name
+        for name, column in cells.items()
+        if name not in skipped and columns.holds_codes(column)
+    ]
+    return Kinds(dict.fromkeys([*categorical, *codes], ()), frozenset(cells), "categorical")
 
 
 def _with_plain_ids(cells: Cells, id_col: str) -> Cells:

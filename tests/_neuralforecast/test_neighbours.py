@@ -22,6 +22,7 @@ def test_a_model_is_built_and_called_as_darts_does(one_of_each):
     assert model.untrained().random_seed == model.random_seed
     windows = {"insample_y": torch.randn(5, L, 2), "insample_mask": torch.ones(5, L)}
     assert model(windows).shape == (5, H, 2)
+    assert model.double()({name: x.double() for name, x in windows.items()}).dtype == torch.float64
 
 
 def test_level_zero_is_the_median():

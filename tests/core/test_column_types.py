@@ -10,6 +10,7 @@ import pyarrow as pa
 import pytest
 from neuralforecast import NeuralForecast
 
+from nf_timexer import prepare_frame
 from tests.core.helpers import PER_SERIES, dated, fitted
 from tests.helpers import H, waves
 
@@ -79,3 +80,4 @@ def test_a_covariate_of_codes_stays_text():
     df = DF.assign(shop=["007", "7", "12"] * 16, price=["0", "0.5", "10"] * 16)
     nf = fitted(PER_SERIES.tiny(max_steps=1, hist_exog_list=["shop", "price"]), df)
     assert nf.state.history.categories == {"shop": ("007", "12", "7")}
+    assert prepare_frame(df, "D")["shop"].tolist() == df["shop"].tolist()
