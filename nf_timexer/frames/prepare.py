@@ -78,6 +78,8 @@ def prepare_frame(
     schema, categorical = FrameSchema.of(df, keys), checks.column_list("categorical", categorical)
     step = read_step(freq, schema.polars)
     cells = read_cells(df, "df", keys[:2], {target_col: ""}, None)
+    if isinstance(cells[id_col].dtype, pd.CategoricalDtype):
+        schema = replace(schema, id_type=None)  # NeuralForecast would sort by the categories
     covariates = tuple(name for name in cells if name not in (*keys, MASK, WEIGHT))
     reader = Reader(keys, freq, step, historic=covariates, kinds=_kinds(cells, categorical, keys))
     table = reader.repaired(_with_plain_ids(cells, id_col))
@@ -165,7 +167,8 @@ def _check_ends(table: Table) -> None:
 def _check_static(static_df: Any, table: Table, id_col: str, categorical: list[str]) -> list[str]:
     """Returns its columns. The checks are strict, as NeuralForecast matches rows by position."""
     cells = read_cells(static_df, "static_df", [id_col], {}, None)
-    given, ids = pd.Index(cells.pop(id_col)), slicing.ids_of(table)
+    column, ids = cells.pop(id_col), slicing.ids_of(table)
+    given = pd.Index(column.tolist() if isinstance(column.dtype, pd.ArrowDtype) else column)
     listed = columns.plain(given)
     for problem, found in [
         ("has several rows for", listed[listed.duplicated()].unique()),

@@ -60,6 +60,13 @@ def test_ids_keep_their_type(ids, tmp_path):
         assert got.dtype == ids.dtype and got[::H].to_list() == ids.to_list()
 
 
+@pytest.mark.parametrize("name", ["arrow-uuid", "arrow-date"])
+def test_prepare_frame_matches_static_rows_to_arrow_ids(name):
+    df = DF.assign(unique_id=IDS[name].repeat(24).array)
+    static = pd.DataFrame({"unique_id": IDS[name], "area": 1.0})
+    assert prepare_frame(df, "D", static_df=static)["unique_id"].dtype == IDS[name].dtype
+
+
 def test_a_polars_month_may_fall_on_the_30th(tmp_path):
     days = pd.DatetimeIndex(
         [pd.Timestamp("2021-03-30") + pd.DateOffset(months=i) for i in range(28)]
