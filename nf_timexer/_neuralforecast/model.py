@@ -16,6 +16,7 @@ from nf_timexer._neuralforecast.serialization import replace_arguments
 from nf_timexer.checkpoint.record import FORMAT_TENSOR, FORMAT_VERSION
 from nf_timexer.config.plan import default_plan
 from nf_timexer.config.settings import Config, Training
+from nf_timexer.layers.window import Window
 from nf_timexer.training.module import TrainingModule
 
 TRAINING_ARGUMENTS = frozenset(field.name for field in fields(Training))
@@ -87,9 +88,7 @@ class HostModel(TrainingModule, BaseModel):
         batch = predictor.scaler()(rows._replace(target=rows.target.float())).to(predictor.device)
         # Darts turns the weights into float64 if its series are, as they are by default.
         dtype = next(predictor.parameters()).dtype
-        window = batch.window._make(
-            x.to(dtype) if x.is_floating_point() else x for x in batch.window
-        )
+        window = Window(*(x.to(dtype) if x.is_floating_point() else x for x in batch.window))
         forecast = predictor.network_output(batch._replace(window=window)).in_scale()
         return forecast.to(dtype).transpose(1, 2).flatten(2)
 

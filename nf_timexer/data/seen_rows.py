@@ -44,6 +44,10 @@ class SeenRows:
             if name in self.marks and series_marks.differs(self.marks[name], table, times, series)
         ]
 
+    def about(self, table: Table) -> "SeenRows":
+        """Without the series that share only an id with the table's."""
+        return self.without(self.strangers(table))
+
     def without(self, ids: Collection[str]) -> "SeenRows":
         kept = self.last_times.keys() - set(ids)
         return SeenRows(

@@ -18,6 +18,7 @@ from nf_timexer._neuralforecast import datasets, spark
 from nf_timexer._neuralforecast.container import undone_on_failure
 from nf_timexer._neuralforecast.files import ParquetTables
 from nf_timexer._neuralforecast.model import HostModel
+from nf_timexer.checkpoint.transfer import SERIES_TABLE
 from nf_timexer.config import checks, requirements
 from nf_timexer.config.plan import Plan
 from nf_timexer.data import windows
@@ -100,7 +101,11 @@ class Estimator(HostModel):
 
         if self.seen_rows.marks and not self.plan.schedule:  # the weights are pretrained
             find = self.seen_rows.strangers
-            self._forget(set(chain(*(dataset.on_workers(find) if on_spark else map(find, tables)))))
+            reused = set(chain(*(dataset.on_workers(find) if on_spark else map(find, tables))))
+            self._forget(reused)
+            embedding = dict(self.network.named_parameters()).get(SERIES_TABLE)
+            if embedding is not None and not embedding.requires_grad:  # it cannot learn new rows
+                summary = replace(summary, ids=tuple(x for x in summary.ids if x not in reused))
         self.train_trajectories, self.valid_trajectories = (
             [] if self.losses_are_loaded else list(losses)
             for losses in (self.train_trajectories, self.valid_trajectories)
@@ -114,7 +119,7 @@ class Estimator(HostModel):
         self.losses_are_loaded = False
 
     def _forget(self, ids: set[str]) -> None:
-        """Other series have these ids now. They are new to the weights, and get new embeddings."""
+        """Other series have these ids now. They are new to the weights and to the embedding."""
         layout, predictor = self.plan.layout, copy(self.predictor)
         names = (f"{x} (retired {i})" if x in ids else x for i, x in enumerate(layout.series_ids))
         predictor.plan = replace(self.plan, layout=replace(layout, series_ids=tuple(names)))

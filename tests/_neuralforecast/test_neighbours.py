@@ -100,6 +100,7 @@ def test_a_series_is_known_by_its_rows_as_well_as_its_id():
     other["y"] = other["y"][::-1].to_numpy()
     for unrelated in (other, other[other["ds"] < 20], DF.assign(ds=DF["ds"] + 500)):
         assert seen.strangers(table(unrelated)) == ["s00000", "s00001"]
+        assert not seen.about(table(unrelated)).last_times
 
 
 def test_pretraining_does_not_confuse_series_that_reuse_an_id(tmp_path):
