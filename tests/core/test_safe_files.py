@@ -118,7 +118,7 @@ def test_a_frequency_outlives_its_name(nf, tmp_path):
 
 def test_a_save_keeps_the_holidays_that_it_learnt(tmp_path, monkeypatch):
     nf = fitted(
-        PER_SERIES.tiny(max_steps=1, holidays="SE", linear_share=None), DF[DF["ds"] < "2021-02"]
+        PER_SERIES.tiny(max_steps=1, holidays="DK", linear_share=None), DF[DF["ds"] < "2021-02"]
     )
     before, today = nf.predict(), holidays.country_holidays
     nf.save(tmp_path)
