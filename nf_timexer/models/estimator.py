@@ -2,6 +2,9 @@
 
 import inspect
 from collections.abc import Sequence
+from copy import copy
+from dataclasses import replace
+from itertools import chain
 from typing import Any, Self
 
 import numpy as np
@@ -15,6 +18,7 @@ from nf_timexer._neuralforecast import datasets, spark
 from nf_timexer._neuralforecast.container import undone_on_failure
 from nf_timexer._neuralforecast.files import ParquetTables
 from nf_timexer._neuralforecast.model import HostModel
+from nf_timexer.checkpoint.transfer import SERIES_TABLE
 from nf_timexer.config import checks, requirements
 from nf_timexer.config.plan import Plan
 from nf_timexer.data import windows
@@ -95,6 +99,13 @@ class Estimator(HostModel):
                 [requirements.checked_summary(t, config, split) for t in tables]
             )
 
+        if self.seen_rows.marks and not self.plan.schedule:  # the weights are pretrained
+            find = self.seen_rows.strangers
+            reused = set(chain(*(dataset.on_workers(find) if on_spark else map(find, tables))))
+            self._forget(reused)
+            embedding = dict(self.network.named_parameters()).get(SERIES_TABLE)
+            if embedding is not None and not embedding.requires_grad:  # it cannot learn new rows
+                summary = replace(summary, ids=tuple(x for x in summary.ids if x not in reused))
         self.train_trajectories, self.valid_trajectories = (
             [] if self.losses_are_loaded else list(losses)
             for losses in (self.train_trajectories, self.valid_trajectories)
@@ -106,6 +117,13 @@ class Estimator(HostModel):
         self.val_size, self.test_size = split
         self.n_series = self.predictor.plan.layout.series_a_window(len(summary.observed))
         self.losses_are_loaded = False
+
+    def _forget(self, ids: set[str]) -> None:
+        """Other series have these ids now. They are new to the weights and to the embedding."""
+        layout, predictor = self.plan.layout, copy(self.predictor)
+        names = (f"{x} (retired {i})" if x in ids else x for i, x in enumerate(layout.series_ids))
+        predictor.plan = replace(self.plan, layout=replace(layout, series_ids=tuple(names)))
+        self.predictor, self.seen_rows = predictor, self.seen_rows.without(ids)
 
     def ready_predictor(self, table: Table | None = None) -> Predictor:
         """The predictor in evaluation mode on the device of the fit, if `table` suits it."""
