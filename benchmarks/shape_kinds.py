@@ -17,6 +17,7 @@ class Shape(NamedTuple):
     freq: object
     simple: np.ndarray
     is_exact: bool = False  # whether the simple method knows the rule that made the series
+    least_error: float = 1e-9  # about the noise, where the simple method makes no error at all
 
     @property
     def h(self):
@@ -31,7 +32,7 @@ class Shape(NamedTuple):
         y = self.df["y"].to_numpy()
         actual, naive = y[-self.h :], y[-self.h - 1]
         error, simple, naive = (np.abs(x - actual).mean() for x in (forecast, self.simple, naive))
-        return error / max(simple, self.is_exact * naive / 10, 1e-9)
+        return error / max(simple, self.is_exact * naive / 10, self.least_error)
 
 
 def shape(times, y, simple, freq=None, is_exact=False, **covariates):
@@ -196,6 +197,17 @@ def closed_season(rng):
     return shape(times[kept], y[kept], y[-h - 364 : -364], "D")
 
 
+def closure(rng):
+    """A store closed lately, or opened again after months. Simple method: its last value."""
+    times = dates(rng, pick(rng, "D", "W"), rng.integers(80, 300))
+    age, last = np.arange(len(times))[::-1] - 8, rng.integers(3, 9)
+    is_open = age >= last if rng.random() < 0.5 else (age < last) | (age > last + 25)
+    y = level(rng) * noisy(rng, len(times))
+    return shape(times, y * is_open, np.full(8, (y * is_open)[-9]))._replace(
+        least_error=y.mean() / 50
+    )
+
+
 def clock_change(rng):
     """The horizon spans it. Simple method: the mean of each local time."""
     zone, changes = pick(
@@ -314,7 +326,7 @@ KINDS = {
             collapse,
             rush,
         ),
-        *(closed_season, clock_change, trading_days, business_hours, week_in_minutes),
+        *(closed_season, closure, clock_change, trading_days, business_hours, week_in_minutes),
         *(year_in_half_hours, other_cycle, refund, often_negative, intermittent, first_cold_day),
     )
 }

@@ -113,7 +113,7 @@ class Fitting:
         if unknown or (state.fitted and any(has_seen(each).any() for each in records)):
             models, state = self.afresh(), state.blank()
         for entry in models:
-            if (seen := has_seen(entry.seen_rows)).any():
+            if (seen := has_seen(entry.seen_rows.about(table))).any():
                 warnings.warn(
                     f"The pretrained weights of {entry.name} have seen test rows of "
                     f"{table.named(series[seen])}, from {times[seen].min()} on, so its errors "

@@ -11,7 +11,7 @@ import pandas as pd
 from nf_timexer.config import checks
 from nf_timexer.config.requirements import check_future_covariates
 from nf_timexer.data.table import MASK, MISSING_SUFFIX, WEIGHT, Table
-from nf_timexer.frames import merging, slicing
+from nf_timexer.frames import merging, slicing, twins
 from nf_timexer.frames.columns import as_label, narrowed, plain
 from nf_timexer.frames.frequency import advance
 from nf_timexer.frames.grid import on_grid
@@ -113,6 +113,7 @@ class Reader:
                     f"df has the new ids {rows.ids[new][:10].tolist()}, and an object with a joint "
                     "model holds a fixed set of series. Fit again with them, or leave them out."
                 )
+            twins.check_case(rows, slicing.ids_of(table))
             firsts = pd.Series(rows.times).groupby(rows.series).min()[new]
             grown = merging.with_series(table, rows.ids[new], pd.Index(firsts), self.keys.id)
         if self.static and (new.any() or static_df is not None):

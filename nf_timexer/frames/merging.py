@@ -85,7 +85,7 @@ def typed_like(table: Table, ids: pd.Index) -> pd.Index:
 def with_series(table: Table, ids: pd.Index, times: pd.Index, name: str) -> Table:
     """The table, followed by new series of one empty row each. They lack static values."""
     ids = columns.plain(ids_of(table)).append(typed_like(table, ids))
-    columns.check_labels(ids, name)
+    columns.check_ids(ids, name)
     empty = np.full(len(times), np.nan, np.float32)
     return replace(
         table,
