@@ -79,7 +79,8 @@ def test_a_solve_that_fails_says_so():
 @pytest.mark.parametrize("ar", [0.0, 0.5, 0.8])
 def test_the_ar_coefficient_is_recovered(ar):
     y = lfilter([1], [1, -ar], noise(2000)).astype(np.float32)
-    assert float(Regression(history(y), (), PRIORS).ar) == pytest.approx(ar, abs=0.1)
+    unshrunk = PRIORS._replace(ar_gain=1.0, ar_shift=0.0)
+    assert float(Regression(history(y), (), unshrunk).ar) == pytest.approx(ar, abs=0.1)
 
 
 def test_on_white_noise_the_quantiles_are_those_of_the_noise():
