@@ -12,6 +12,7 @@ from nf_timexer.data.calendar import Calendar, SavedHolidays
 from nf_timexer.data.categories import Vocabulary
 from nf_timexer.data.layout import Layout
 from nf_timexer.data.seen_rows import SeenRows
+from nf_timexer.outputs.dependence import Dependence
 from nf_timexer.regression.seasons import Season
 
 # Every saved model holds this tensor. Raise the version only together with a migration.
@@ -54,6 +55,7 @@ class Record:
         plan["seasons"] = tuple(Season(*season) for season in plan["seasons"])
         plan["schedule"] = plan["schedule"] and Schedule(**plan["schedule"])
         plan["findings"] = plan.get("findings") and Findings(**plan["findings"])
+        plan["dependence"] = plan.get("dependence") and Dependence(**plan["dependence"])
         losses = (list(document[f"{kind}_trajectories"]) for kind in ("train", "valid"))
         seen_rows = SeenRows(document["exposure"], document.get("marks", {}))
         return cls(Plan(**plan), seen_rows, *losses)

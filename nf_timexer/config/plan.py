@@ -14,6 +14,7 @@ from nf_timexer.data.clock import seasons_of
 from nf_timexer.data.layout import Layout
 from nf_timexer.data.summary import Summary
 from nf_timexer.layers.window import Category, Shape
+from nf_timexer.outputs.dependence import Dependence
 from nf_timexer.outputs.quantiles import DefaultLoss
 from nf_timexer.outputs.readouts import readout_for
 from nf_timexer.regression import seasons
@@ -68,6 +69,7 @@ class Plan:
     pretrained_rows: int = 0  # of other data, on which the whole network learnt to forecast
     width: float = 1.0  # the factor on both members' spreads
     findings: Findings | None = None
+    dependence: Dependence | None = None
 
     @property
     def naive_period(self) -> int:

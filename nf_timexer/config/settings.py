@@ -9,6 +9,7 @@ import torch
 from torch import nn
 
 from nf_timexer.config import checks, limits
+from nf_timexer.data.bounds import Bounds
 from nf_timexer.data.calendar import check_place
 from nf_timexer.data.normalisation import Centre
 from nf_timexer.data.table import MASK, WEIGHT
@@ -153,6 +154,7 @@ class Config:
     scaler_type: str | None
     exclude_insample_y: bool
     allow_negative: bool
+    bounds: Bounds
     loss: Any  # MAE if the user chose none
     chose_loss: bool
     architecture: Architecture

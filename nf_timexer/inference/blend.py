@@ -67,6 +67,12 @@ class Blend:
         regression = self.regression and self.regression_columns(quantiles)
         return self.combined(self.network_columns(quantiles), regression, quantiles)
 
+    def mean(self) -> Tensor:
+        """`B N h`, if the loss aims at it or gives quantiles."""
+        if self.readout.column_levels([0.5])[0] is None:
+            return self.columns([0.5])[..., 0]
+        return self.columns(GRID)[..., 1:].mean(-1)
+
     def combined(
         self, network: Tensor, regression: Tensor | None, quantiles: Sequence[float] | None
     ) -> Tensor:

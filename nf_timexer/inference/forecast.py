@@ -7,9 +7,11 @@ import numpy as np
 import pandas as pd
 import torch
 
+from nf_timexer.data.bounds import Bounds
 from nf_timexer.data.table import Cutoffs, Table
-from nf_timexer.inference.blend import GRID, Blend
+from nf_timexer.inference.blend import Blend
 from nf_timexer.inference.longer_horizons import widened
+from nf_timexer.outputs.dependence import Dependence
 from nf_timexer.outputs.paths import draw_paths
 from nf_timexer.outputs.point import PointReadout
 
@@ -30,7 +32,9 @@ class Forecast:
     # One model has one term, and a search's average has more. Each has a blend for every batch.
     terms: Sequence[tuple[float, Sequence[Blend]]]
     # Past the model's own horizon, it gives the growth of the errors' variance at each step.
-    growth: Callable[[], np.ndarray] | None = None
+    growth: Callable[[], np.ndarray] | None
+    bounds: Bounds
+    dependence: Dependence | None
 
     @classmethod
     def average(cls, weighted: Sequence[tuple[float, "Forecast"]]) -> "Forecast":
@@ -78,8 +82,8 @@ class Forecast:
 
     @property
     def mean(self) -> np.ndarray:
-        is_the_aim = self.readout.column_levels([0.5])[0] is None
-        return self.point if is_the_aim else self.quantiles(GRID).mean(-1)
+        terms = (w * torch.cat([b.mean() for b in blends]).numpy() for w, blends in self.terms)
+        return sum(terms, np.zeros((), self.point.dtype))
 
     def quantiles(self, levels: Sequence[float]) -> np.ndarray:
         """`B N h Q`."""

@@ -78,7 +78,14 @@ class Predictor(nn.Module):
             return self.forecast(past(), earlier, h, regressions, seed).median
 
         growth = cache(partial(error_growth, panel, cutoffs, h, median_of))
-        return Forecast(panel.table, cutoffs, [(1, blends)], growth if h > self.config.h else None)
+        return Forecast(
+            panel.table,
+            cutoffs,
+            [(1, blends)],
+            growth if h > self.config.h else None,
+            self.config.bounds,
+            self.plan.dependence,
+        )
 
     def _blend(
         self, panel: Panel, cutoffs: Cutoffs, h: int, regressions: Regressions, seed: int | None

@@ -26,6 +26,9 @@ SHARED_ARGUMENTS = """\
             six weeks of hourly data or two years of daily data, and a sample of the older rows.
         allow_negative: Whether a series that has never been negative, or only in a rare refund, may
             be forecast below zero.
+        bounds: The lowest and the highest value of the target, as in `(0, "capacity")`. Each is
+            None, a number, or the name of a static or future column. Every forecast column and
+            every path keeps to them.
         exog_input_size: How many past steps of the covariates the network reads. By default it is
             `input_size`.
         covariate_dropout: The probability that a future or historic covariate is hidden from a

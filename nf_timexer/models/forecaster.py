@@ -23,6 +23,7 @@ from nf_timexer.checkpoint.linear_path import saved_predictor
 from nf_timexer.checkpoint.record import Record
 from nf_timexer.config import checks, trainer_arguments
 from nf_timexer.config.settings import Architecture, Config, Covariates, Training, check_losses
+from nf_timexer.data.bounds import Bounds
 from nf_timexer.models import docstrings
 from nf_timexer.models.estimator import Estimator
 
@@ -53,6 +54,7 @@ class Forecaster(Estimator):
         series_embedding: bool | None = None,
         history_size: int | None = None,
         allow_negative: bool = False,
+        bounds: tuple[float | str | None, float | str | None] | None = None,
         exog_input_size: int | None = None,
         covariate_dropout: float = 0.2,
         lookback_dropout: float | None = None,
@@ -129,6 +131,7 @@ class Forecaster(Estimator):
             scaler_type,
             exclude_insample_y,
             allow_negative,
+            Bounds.read(bounds),
             MAE() if loss is None else deepcopy(loss),
             loss is not None,
             architecture,

@@ -19,6 +19,7 @@ from nf_timexer.data.table import Table
 from nf_timexer.inference.predictor import Predictor
 from nf_timexer.inference.regressions import Regressions
 from nf_timexer.training.check import Check
+from nf_timexer.training.dependence import error_dependence
 from nf_timexer.training.devices import asked_devices
 from nf_timexer.training.feed import Feed
 from nf_timexer.training.holdout import Holdout
@@ -115,7 +116,8 @@ class Fit:
         half = max((panel.typical_length - self.split.held_out) // 2, 1)
         if check := Check(predictor, panel, Split(half, self.split.held_out), self.regressions):
             check.run(self.known, PRETRAINED_DEVIATION)
-            return replace(predictor.plan, findings=check.findings())
+            dependence = error_dependence(check)
+            return replace(predictor.plan, findings=check.findings(), dependence=dependence)
         return predictor.plan
 
     def _trainer_arguments(self, training: Training) -> dict[str, Any]:
