@@ -64,7 +64,7 @@ def pretrain(
     if not isinstance(model, PatchTSTx):
         raise TypeError(
             f"pretrain takes a PatchTSTx, got {type(model).__name__}. Fit any other model on the "
-            "related series, and pass it to from_pretrained."
+            "related series, and pass nf.models[0] to its from_pretrained."
         )
     if objective is None:
         objective = "forecast" if mask_ratio is None else "both"

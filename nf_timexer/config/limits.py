@@ -28,8 +28,8 @@ def _patches(shape: Shape, stride: int) -> int:
 def check_network(shape: Shape, size: EncoderSize, stride: int) -> None:
     if (patches := _patches(shape, stride)) > MAX_PATCHES:
         raise ValueError(
-            f"A window would have {patches:,} patches, and the limit is {MAX_PATCHES:,}. Raise "
-            f"patch_len or stride (a patch starts every {stride} steps), or lower input_size."
+            f"A window would have {patches:,} patches, one every {stride} steps, and the limit is "
+            f"{MAX_PATCHES:,}. Raise patch_len, and stride if you set it, or lower input_size."
         )
     blocks = size.layers * size.width * (8 * size.width + 2 * size.feed_forward)
     head = patches * size.width * shape.horizon * shape.outputs
