@@ -162,6 +162,29 @@ CASES = [
         "drop the id",
         {"releases": CPI},
     ),
+    ({"df": WITH_X, "categorical": ["xx"]}, "mean 'x'", {"categorical": ["x"]}),
+    ({"df": at(3, ds="soon", df=DF.astype({"ds": str}))}, "cannot be read as a date", {"df": DF}),
+    ({"df": DF.assign(ds=np.arange(40) / 2), "freq": 1}, "use dates", {"df": DF, "freq": "D"}),
+    ({"df": WITH_X, "delays": {"z": 0}}, "Correct the name", {"delays": {"x": 0}}),
+    ({"df": WITH_X, "delays": {"x": "-1D"}}, "a delay of 0 or more", {"delays": {"x": "1D"}}),
+    (
+        {"df": at(3, WITH_X, x=np.nan).assign(x_missing=7.0)},
+        "Rename or drop it",
+        {"df": at(3, WITH_X, x=np.nan).assign(other=7.0)},
+    ),
+    *(
+        ({"releases": wrong, "delays": {"cpi": 0}}, advice, {"releases": CPI})
+        for advice, wrong in {
+            "Keep it in only one": [CPI, CPI],
+            "several values for": pd.concat([CPI, CPI]),
+            "one type and time zone": CPI.assign(ds=DAYS[:1].tz_localize("UTC")),
+        }.items()
+    ),
+    (
+        {"df": DF.assign(ds=[*range(39), 10**7]), "freq": 1},
+        "Look for a mistyped date",
+        {"df": DF.assign(ds=range(40))},
+    ),
 ]
 
 
