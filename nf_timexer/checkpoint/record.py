@@ -8,8 +8,9 @@ import torch
 from torch import Tensor
 
 from nf_timexer.config.plan import Findings, Plan, Schedule
-from nf_timexer.data.calendar import Calendar, SavedHolidays
+from nf_timexer.data.calendar import Calendar
 from nf_timexer.data.categories import Vocabulary
+from nf_timexer.data.holiday_dates import Holidays, SavedHolidays
 from nf_timexer.data.layout import Layout
 from nf_timexer.data.seen_rows import SeenRows
 from nf_timexer.outputs.dependence import Dependence
@@ -31,7 +32,8 @@ class Record:
 
     def to_tensor(self) -> Tensor:
         plan = asdict(self.plan)
-        plan["layout"]["calendar"] = vars(self.plan.layout.calendar.with_saved_holidays())
+        if holidays := self.plan.layout.calendar.holidays:
+            plan["layout"]["calendar"]["holidays"] = vars(holidays.with_saved_dates())
         # Pairs, since a column's name need not be text.
         plan["layout"]["categories"] = list(plan["layout"]["categories"].items())
         document = {
@@ -49,8 +51,8 @@ class Record:
         document = json.loads(tensor.cpu().numpy().tobytes(), object_hook=_with_tuples)
         plan, layout = document["plan"], document["plan"]["layout"]
         layout["categories"] = {name: Vocabulary(**known) for name, known in layout["categories"]}
-        saved = layout["calendar"].get("saved")
-        calendar = Calendar(**layout["calendar"] | {"saved": saved and SavedHolidays(*saved)})
+        holidays = _holidays(layout["calendar"]["holidays"])
+        calendar = Calendar(**layout["calendar"] | {"holidays": holidays})
         plan["layout"] = Layout(**layout | {"calendar": calendar})
         plan["seasons"] = tuple(Season(*season) for season in plan["seasons"])
         plan["schedule"] = plan["schedule"] and Schedule(**plan["schedule"])
@@ -59,6 +61,12 @@ class Record:
         losses = (list(document[f"{kind}_trajectories"]) for kind in ("train", "valid"))
         seen_rows = SeenRows(document["exposure"], document.get("marks", {}))
         return cls(Plan(**plan), seen_rows, *losses)
+
+
+def _holidays(fields: Any) -> Holidays | None:
+    if not isinstance(fields, dict):  # format 5 holds only the place
+        return Holidays.read(fields)
+    return Holidays(**fields | {"saved": tuple(SavedHolidays(*x) for x in fields["saved"])})
 
 
 def _with_tuples(value: Any) -> Any:

@@ -41,12 +41,17 @@ def _inherited_plan(source: Plan, target: Plan, config: Config) -> Plan:
             categories[name] = vocabulary
     calendar, input_size = source.layout.calendar, config.input_size or source.layout.input_size
     cycles = calendar.cycles if config.covariates.calendar else ()
+    holidays = config.covariates.holidays
     layout = replace(
         layout,
         input_size=input_size,
         exog_input_size=config.covariates.exog_input_size or input_size,
         categories=categories,
-        calendar=replace(calendar, cycles=cycles, holidays=config.covariates.holidays),
+        calendar=replace(
+            calendar,
+            cycles=cycles,
+            holidays=calendar.holidays if calendar.holidays == holidays else holidays,
+        ),
         history=source.layout.history * config.mixes,
         sampled_history=0 if config.history_size else source.layout.sampled_history,
         series_ids=source.layout.series_ids * config.embeds_series,
@@ -56,6 +61,7 @@ def _inherited_plan(source: Plan, target: Plan, config: Config) -> Plan:
         layout=layout,
         patch_len=config.architecture.patch_len or source.patch_len,
         seasons=source.seasons,
+        head_years=source.head_years,
         learns_quantiles=(source.learns_quantiles or target.learns_quantiles)
         and not config.chose_loss,
     )
@@ -93,11 +99,24 @@ def carry_weights(source: Predictor, target: Predictor) -> tuple[list[str], list
         weight = target.config.training.linear_share or source.plan.ensemble_weight
         weight *= bool(target.plan.layout.history)
         target.plan = replace(target.plan, trained_lookback=reach, ensemble_weight=weight)
+    _carry_long_history(source, target)
     same_forecasts = not lost and old.keys() == new.keys()
     if same_forecasts and target.plan.ensemble_weight:
         target.plan = replace(target.plan, width=source.plan.width)
     target.widening.copy_(source.widening * same_forecasts)
     return kept, lost
+
+
+def _carry_long_history(source: Predictor, target: Predictor) -> None:
+    """The per-step head and what the series share, if they read the same columns."""
+    old, new = source.plan, target.plan
+    if _covariates(old) != _covariates(new) or old.layout.calendar != new.layout.calendar:
+        return
+    target.plan = replace(new, shared=old.shared)
+    if source.head and target.head and source.head.shape == target.head.shape:
+        target.head.load_state_dict(source.head.state_dict())
+        is_same_job = source.config.h == target.config.h
+        target.plan = replace(target.plan, head_shares=old.head_shares * is_same_job)
 
 
 def warm_start(source: Predictor, target: Predictor, freeze_encoder: bool) -> Predictor:

@@ -1,7 +1,7 @@
 """Checks of single arguments. Each error names the argument, its value and the fix."""
 
 import difflib
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Mapping
 from numbers import Integral, Real
 from typing import Any
 
@@ -72,3 +72,9 @@ def alias(value: Any) -> None:
             "alias names a column and a saved file, so it must be text without slashes, got "
             f"{value!r}."
         )
+
+
+def mapping(name: str, value: Any) -> Mapping[Any, Any]:
+    if not isinstance(value, Mapping | None):
+        raise TypeError(f"{name} must be a dict with a value for each column, got {value!r}.")
+    return value or {}

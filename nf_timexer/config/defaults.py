@@ -14,6 +14,8 @@ LEAST_STEPS, LEAST_STEPS_ALONE = 100, 300
 EPOCHS_ON_LITTLE_DATA = 6
 # The check holds out this share of the rows for this share of the steps.
 HOLDOUT_ROWS, HOLDOUT_STEPS = 0.2, 0.6
+# The prior parts of the two forms of the per-step head, in what the regression leaves.
+HEAD_SHARES = (0.25, 0.25)
 
 
 def input_size(h: int, seasons: tuple[Season, ...] = ()) -> int:

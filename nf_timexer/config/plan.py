@@ -12,6 +12,7 @@ from nf_timexer.data.calendar import Calendar, days_a_step
 from nf_timexer.data.categories import Vocabulary
 from nf_timexer.data.clock import seasons_of
 from nf_timexer.data.layout import Layout
+from nf_timexer.data.step_layout import StepLayout, earlier_years
 from nf_timexer.data.summary import Summary
 from nf_timexer.layers.window import Category, Shape
 from nf_timexer.outputs.dependence import Dependence
@@ -23,6 +24,8 @@ from nf_timexer.regression.spectrum import find_seasons
 
 # The mean and the spread of the target, then of each temporal and static covariate.
 Statistics = tuple[tuple[float, float], ...]
+# The coefficients that the series share: for those that may be negative, and for amounts.
+Shared = tuple[tuple[float, ...], ...]
 
 
 @dataclass(frozen=True)
@@ -70,6 +73,15 @@ class Plan:
     width: float = 1.0  # the factor on both members' spreads
     findings: Findings | None = None
     dependence: Dependence | None = None
+    shared: Shared = ()
+    head_years: int | None = None  # the earlier years that the per-step head reads, if there is one
+    head_shares: tuple[float, ...] = ()  # its forms' parts of the weight that the regression leaves
+
+    @property
+    def step_layout(self) -> StepLayout | None:
+        if self.head_years is None or not self.layout.history:
+            return None
+        return StepLayout(self.layout, self.seasons, self.head_years)
 
     @property
     def naive_period(self) -> int:
@@ -123,6 +135,7 @@ def default_plan(config: Config) -> Plan:
             name: Vocabulary(covariates.cardinalities.get(name, 0))
             for name in covariates.categorical
         },
+        monotone=covariates.monotone,
     )
     plan = Plan(layout, architecture.patch_len or defaults.patch_len(layout.lookback))
     _check_size(plan, config)
@@ -169,6 +182,9 @@ def plan_fit(
         seasons=found,
         learns_quantiles=not config.chose_loss,
         pretrained_rows=earlier.pretrained_rows * builds_on,
+        shared=earlier.shared if builds_on else (),
+        head_years=max(earlier_years(calendar.step_days, summary.longest), earlier.head_years or 0)
+        * bool(calendar.cycles),
     )
     _check_size(plan, config)
     schedule = _schedule(config, summary, plan, batches_a_step)
@@ -182,7 +198,8 @@ def plan_fit(
         is_grown = (1 - defaults.HOLDOUT_ROWS) * schedule.rows >= earlier.schedule.rows
         schedule = replace(schedule, seen_before=not is_grown)
     width = earlier.width if schedule.seen_before and config.mixes else 1.0
-    return replace(plan, schedule=schedule, ensemble_weight=weight, width=width)
+    shares = (schedule.seen_before and earlier.head_shares) or defaults.HEAD_SHARES * config.mixes
+    return replace(plan, schedule=schedule, ensemble_weight=weight, width=width, head_shares=shares)
 
 
 def _builds_on_pretraining(config: Config, layout: Layout, earlier: Plan) -> bool:
@@ -250,8 +267,8 @@ def _calendar(config: Config, summary: Summary, earlier: Plan) -> Calendar:
     covariates, days = config.covariates, days_a_step(summary.step)
     if covariates.holidays and not days:
         raise ValueError(
-            f"holidays={covariates.holidays!r} needs dates, and these times are whole numbers. "
-            "Convert them, or leave holidays out."
+            "holidays needs dates, and these times are whole numbers. Convert them, or leave "
+            "holidays out."
         )
     if earlier.layout.calendar.step_days == days:
         return earlier.layout.calendar  # the weights rely on its columns

@@ -10,7 +10,7 @@ from torch import nn
 
 from nf_timexer.config import checks, limits
 from nf_timexer.data.bounds import Bounds
-from nf_timexer.data.calendar import check_place
+from nf_timexer.data.holiday_dates import Holidays
 from nf_timexer.data.normalisation import Centre
 from nf_timexer.data.table import MASK, WEIGHT
 from nf_timexer.layers.encoder import EncoderSize
@@ -54,15 +54,20 @@ class Covariates:
     exog_input_size: int | None = None
     dropout: float = 0.0
     calendar: bool = True
-    holidays: str | None = None
+    holidays: Holidays | None = None
     series_embedding: bool | None = None
+    monotone: tuple[tuple[str, int], ...] = ()
 
     def __post_init__(self) -> None:
         _steps(exog_input_size=self.exog_input_size)
         checks.fraction(covariate_dropout=self.dropout)
         checks.flags(calendar=self.calendar, **_given(series_embedding=self.series_embedding))
-        if self.holidays is not None:
-            check_place(self.holidays)
+        for column, direction in self.monotone:
+            if column not in self.futr or column in self.categorical or direction not in (-1, 1):
+                raise ValueError(
+                    f"monotone has {column!r}: {direction!r}. Name a numeric column of "
+                    "futr_exog_list, with 1 if it raises the target and -1 if it lowers it."
+                )
         if isinstance(self.cat_emb_dim, str):
             checks.one_of(["fastai", "sqrt", "half"], cat_emb_dim=self.cat_emb_dim)
         else:

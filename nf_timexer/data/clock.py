@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from nf_timexer.data.calendar import days_a_step
+from nf_timexer.regression.month_days import DATE_KINDS
 from nf_timexer.regression.seasons import DATES, Season, calendar_seasons
 
 DAY = np.timedelta64(1, "D")
@@ -36,6 +37,18 @@ def _time_of_day(local: pd.DatetimeIndex) -> np.ndarray:
     return (times - times.astype("M8[D]")) / DAY
 
 
+def _day_of_year(local: pd.DatetimeIndex) -> np.ndarray:
+    """From 0. A date keeps its position in a leap year."""
+    return (local.day_of_year - 1 + ((local.month > 2) & ~local.is_leap_year)).to_numpy()
+
+
+def dates(times: pd.DatetimeIndex) -> np.ndarray:
+    """Each time's kind of date, and its day of the year (rows)."""
+    local = times.tz_localize(None)
+    kind = local.day - 1, local.days_in_month - 28, local.day_of_week
+    return np.stack([np.ravel_multi_index(kind, DATE_KINDS), _day_of_year(local)])
+
+
 def positions(times: pd.DatetimeIndex, step: Any, season: Season) -> np.ndarray:
     """From 0 up to the `slots` of a season that has a clock."""
     local = times.tz_localize(None)
@@ -44,9 +57,8 @@ def positions(times: pd.DatetimeIndex, step: Any, season: Season) -> np.ndarray:
         return np.round(
             (local.day - 1) * (DATES["month"] - 1) / (local.days_in_month - 1)
         ).to_numpy()
-    if season.clock == "year":  # a date keeps its position in a leap year
-        days = local.day_of_year - 1 + ((local.month > 2) & ~local.is_leap_year)
-        return days.to_numpy() + within_day * (season.period > DATES["year"])
+    if season.clock == "year":
+        return _day_of_year(local) + within_day * (season.period > DATES["year"])
     weekday, days_a_week = local.day_of_week.to_numpy(), 7
     if (opening := _opening(step)) is not None:
         weekdays, hours = opening

@@ -26,6 +26,7 @@ class Layout:
     )
     series_ids: tuple[str, ...] = ()  # those that have an embedding, numbered from 1
     sampled_history: int = 0  # how far back the regression reads a sample of the older rows
+    monotone: tuple[tuple[str, int], ...] = ()  # future covariates with a declared direction
 
     @cached_property
     def temporal(self) -> list[str]:

@@ -1,22 +1,18 @@
 """Copies the rows that the regression reads."""
 
-from functools import cached_property
-
 import numpy as np
 import pandas as pd
 import torch
 
-from nf_timexer.data import clock
-from nf_timexer.data.calendar import HOLIDAY_COLUMNS
 from nf_timexer.data.codes import without_codes
 from nf_timexer.data.panel import Panel
 from nf_timexer.data.table import Cutoffs
 from nf_timexer.regression.history import History
-from nf_timexer.regression.seasons import Season, averaged_steps
+from nf_timexer.regression.seasons import Season, averaged_steps, shared_harmonics
 
-# Past this many, a series' history holds too few rows of each category to fit an effect to it.
+# Up to so many categories get a column each. More are fitted as random effects.
 MOST_CATEGORIES = 32
-SAMPLED_ROWS, AVERAGED_ROWS = 400, 7
+SAMPLED_ROWS, AVERAGED_ROWS, ROWS_A_HOLIDAY = 400, 7, 3
 
 
 class LongHistory:
@@ -30,23 +26,19 @@ class LongHistory:
         codes: dict[int, set[float]],
     ) -> None:
         """`codes` collects, by series, the values that are read as gaps."""
-        self.panel, self.seasons, self.allow_negative, self.codes = (
-            panel,
-            seasons,
-            allow_negative,
-            codes,
-        )
-        layout = panel.layout
+        self.panel, self.seasons, layout = panel, seasons, panel.layout
+        self.allow_negative, self.codes = allow_negative, codes
+        self.is_dated = isinstance(panel.table.times, pd.DatetimeIndex)
         self.consecutive = layout.history or layout.lookback
         self.ages = _ages(self.consecutive, layout.reach)
-        self.sizes = {
+        sizes = {
             index: layout.categories[name].size if name in layout.categories else 0
             for index, name in enumerate(layout.temporal, 1)
             if name in layout.futr_columns
         }
-        self.sizes = {index: size for index, size in self.sizes.items() if size <= MOST_CATEGORIES}
+        self.sizes = {index: size for index, size in sizes.items() if size <= MOST_CATEGORIES}
+        self.large = [index for index in sizes if index not in self.sizes]
         self.historic = [1 + index for index in layout.historic if index < layout.numeric]
-        self.holidays = len(HOLIDAY_COLUMNS) * bool(layout.calendar.holidays)
 
     def rows(self, cutoffs: Cutoffs) -> int:
         """The past rows that these windows need. There are two, so that there is a change."""
@@ -55,52 +47,91 @@ class LongHistory:
 
     def gather(self, cutoffs: Cutoffs, h: int) -> History:
         """For each series of each window."""
-        panel, steps = self.panel, self.rows(cutoffs)
-        series, cutoff = cutoffs.series.reshape(-1, 1), cutoffs.rows.reshape(-1, 1)
-        time = np.r_[-self.ages[:steps][::-1], 1 : h + 1]
-        rows = cutoff - 1 + time
-        target = panel.targets(Cutoffs(series, cutoff), time[:steps] - 1)[:, 0]
-        future = torch.from_numpy(self._future(series, cutoff, rows))
-        historic = [self._column(i, series, cutoff, rows[:, :steps]) for i in self.historic]
-        nonnegative = panel.signs.are_amounts(Cutoffs(series, cutoff), self.ages[-1] + 1)
-        return History(
-            self._without_codes(torch.from_numpy(target).double(), future[..., :steps], series),
+        panel, steps, layout = self.panel, self.rows(cutoffs), self.panel.layout
+        cutoffs = Cutoffs(cutoffs.series.reshape(-1, 1), cutoffs.rows.reshape(-1, 1))
+        time, sampled = np.r_[-self.ages[:steps][::-1], 1 : h + 1], max(steps - self.consecutive, 0)
+        rows = cutoffs.rows - 1 + time
+        if layout.calendar.holidays and sampled:
+            rows[:, :sampled] = self._moved_to_holidays(cutoffs, rows[:, :sampled])
+        target = panel.targets(cutoffs, (rows[:, :steps] - cutoffs.rows)[:, None])[:, 0]
+        future, declared = self._future(cutoffs, rows), dict(layout.monotone)
+        nonnegative = panel.signs.are_amounts(cutoffs, self.ages[-1] + 1)
+        history = History(
+            self._without_codes(
+                torch.from_numpy(target).double(), future[..., :steps], cutoffs.series
+            ),
             future,
-            self._neighbours(series, cutoff, rows[:, : max(steps - self.consecutive, 0)]),
-            torch.from_numpy(np.hstack([np.empty((len(rows), 0, steps)), *historic])),
-            torch.from_numpy(self._positions(rows, time)),
+            self._neighbours(cutoffs, rows[:, :sampled]),
+            self._columns(self.historic, cutoffs, rows[:, :steps]),
+            torch.from_numpy(self._positions(rows, rows - cutoffs.rows + 1)),
             torch.from_numpy(nonnegative & (not self.allow_negative)),
             torch.from_numpy(time).float(),
+            directions=tuple(
+                declared.get(panel.names[index], 0)
+                for index, size in self.sizes.items()
+                for _ in range(size or 1)
+            ),
         )
+        if declared:
+            recent = [panel.recent_values(x, cutoffs) for x in layout.temporal if x in declared]
+            history = history._replace(recent=torch.from_numpy(np.stack(recent, 1)).double())
+        if panel.weighted:
+            weights = panel.values[-1].take(rows[:, :steps], mode="clip")
+            history = history._replace(weights=torch.from_numpy(weights).float().nan_to_num())
+        if self.large:
+            codes = self._columns(self.large, cutoffs, rows).nan_to_num().long()
+            history = history._replace(categories=codes)
+        return self._with_dates(history, cutoffs, rows)
 
-    def _column(
-        self, index: int, series: np.ndarray, cutoff: np.ndarray, rows: np.ndarray
-    ) -> np.ndarray:
-        """`B 1 rows`. Before the cutoff, a gap in the target may hide a covariate."""
-        panel = self.panel
-        hidden = (rows < panel.starts[series]) | (rows >= panel.ends[series])
-        if panel.follows_target[index - 1]:
-            hidden |= np.isnan(panel.values[0].take(rows, mode="clip")) & (rows < cutoff)
-        return np.where(hidden, np.nan, panel.values[index].take(rows, mode="clip"))[:, None]
+    def _with_dates(self, history: History, cutoffs: Cutoffs, rows: np.ndarray) -> History:
+        panel, holidays = self.panel, self.panel.layout.calendar.holidays
+        if holidays:
+            outside = (rows < panel.starts[cutoffs.series]) | (rows >= panel.ends[cutoffs.series])
+            found = torch.from_numpy(panel.holidays(rows, outside))
+            history = history._replace(holidays=found, holiday_names=len(holidays.names))
+        if self.is_dated:
+            distinct = panel.distinct_times[0].take(rows, mode="clip")
+            kinds, days = torch.from_numpy(panel.dates.take(distinct, 1))
+            if any(season.clock == "month" for season in self.seasons):
+                history = history._replace(dates=kinds)
+            if harmonics := shared_harmonics(self.seasons):
+                history = history._replace(year=days, year_harmonics=harmonics)
+        return history
 
-    def _future(self, series: np.ndarray, cutoff: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    def _moved_to_holidays(self, cutoffs: Cutoffs, rows: np.ndarray) -> np.ndarray:
+        """A sample would miss most holidays, so a sampled row near one moves there by whole days."""
+        panel, ages = self.panel, cutoffs.rows - 1 - rows
+        day = max(round(1 / panel.layout.calendar.step_days), 1)
+        spacing = np.gradient(self.ages)[self.ages.searchsorted(ages)]
+        reach, holidays = spacing * min(day, ROWS_A_HOLIDAY) // 2, np.append(panel.holiday_rows, -1)
+        first = np.maximum(rows - reach, panel.starts[cutoffs.series])
+        holiday = holidays[holidays[:-1].searchsorted(first)]
+        moved = holiday + (rows - holiday) % day
+        is_near = (holiday >= first) & (holiday <= rows + reach) & (rows >= first)
+        is_near &= (moved < cutoffs.rows - self.consecutive) & (
+            moved >= cutoffs.rows - self.ages[-1]
+        )
+        return np.where(is_near, moved, rows)
+
+    def _columns(self, indices: list[int], cutoffs: Cutoffs, rows: np.ndarray) -> torch.Tensor:
         """`B C rows`."""
-        panel, columns = self.panel, [np.empty((len(rows), 0, rows.shape[1]))]
-        for index, size in self.sizes.items():
-            values = self._column(index, series, cutoff, rows)
-            columns.append(_one_hot(values, size) if size else values)
-        if self.holidays:
-            outside = (rows < panel.starts[series]) | (rows >= panel.ends[series])
-            columns.append(panel.calendar(rows, outside)[:, -self.holidays :])
-        return np.hstack(columns)
+        columns = [self.panel.known(index, cutoffs, rows[:, None]) for index in indices]
+        return torch.from_numpy(np.hstack([np.empty((len(rows), 0, rows.shape[1])), *columns]))
 
-    def _neighbours(self, series: np.ndarray, cutoff: np.ndarray, rows: np.ndarray) -> torch.Tensor:
+    def _future(self, cutoffs: Cutoffs, rows: np.ndarray) -> torch.Tensor:
+        """`B C rows`, with categories one-hot."""
+        values = self._columns(list(self.sizes), cutoffs, rows)
+        if not any(self.sizes.values()):
+            return values
+        pairs = zip(values.split(1, 1), self.sizes.values(), strict=True)
+        return torch.cat([_one_hot(x, size) if size else x for x, size in pairs], 1)
+
+    def _neighbours(self, cutoffs: Cutoffs, rows: np.ndarray) -> torch.Tensor:
         """Of the sampled `rows`. A long moving average is itself taken from a few of its steps."""
         width = averaged_steps(self.seasons)
         lags = np.r_[-1, np.arange(min(width, AVERAGED_ROWS)) * width // min(width, AVERAGED_ROWS)]
         lagged = (rows[:, None] - lags[:, None]).reshape(len(rows), -1)
-        values = torch.from_numpy(self._future(series, cutoff, lagged))
-        values = values.unflatten(2, (len(lags), rows.shape[1]))
+        values = self._future(cutoffs, lagged).unflatten(2, (len(lags), rows.shape[1]))
         return torch.stack([values[:, :, 0], values[:, :, 1:].nanmean(2)], 2)
 
     def _without_codes(self, y: torch.Tensor, x: torch.Tensor, series: np.ndarray) -> torch.Tensor:
@@ -114,25 +145,14 @@ class LongHistory:
 
     def _positions(self, rows: np.ndarray, time: np.ndarray) -> np.ndarray:
         """`B S T+h`. Without times, or without a clock, a season counts rows."""
-        result = np.empty((len(rows), len(self.seasons), len(time)), np.float32)
+        result = np.empty((len(rows), len(self.seasons), rows.shape[1]), np.float32)
         for index, season in enumerate(self.seasons):
-            if season in self._by_time:
+            if season.clock and self.is_dated:
                 distinct = self.panel.distinct_times[0].take(rows, mode="clip")
-                result[:, index] = self._by_time[season][distinct]
+                result[:, index] = self.panel.clock_positions(season)[distinct]
             else:
                 result[:, index] = time % season.period * (season.slots / season.period)
         return result
-
-    @cached_property
-    def _by_time(self) -> dict[Season, np.ndarray]:
-        table = self.panel.table
-        if not isinstance(table.times, pd.DatetimeIndex):
-            return {}
-        return {
-            season: clock.positions(self.panel.distinct_times[1], table.step, season)
-            for season in self.seasons
-            if season.clock
-        }
 
 
 def _ages(consecutive: int, reach: int) -> np.ndarray:
@@ -145,7 +165,6 @@ def _ages(consecutive: int, reach: int) -> np.ndarray:
     return np.r_[:consecutive, edges[:-1] + offsets]
 
 
-def _one_hot(codes: np.ndarray, size: int) -> np.ndarray:
+def _one_hot(codes: torch.Tensor, size: int) -> torch.Tensor:
     """An unknown category is a gap, which the regression reads as the usual one."""
-    flags = codes == np.arange(1, size + 1)[:, None]
-    return np.where(codes > 0, flags, np.nan).astype(np.float32)
+    return (codes == torch.arange(1, size + 1)[:, None]).double().where(codes > 0, torch.nan)

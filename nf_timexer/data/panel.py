@@ -11,10 +11,15 @@ import torch
 from numpy.lib.stride_tricks import sliding_window_view
 from torch import Tensor
 
+from nf_timexer.data import clock
 from nf_timexer.data.calendar import HOLIDAY_COLUMNS
 from nf_timexer.data.layout import Layout
 from nf_timexer.data.signs import Signs
 from nf_timexer.data.table import WEIGHT, Cutoffs, Table
+from nf_timexer.regression.seasons import Season
+
+# A covariate's recent value is its median over so many rows.
+RECENT_ROWS = 28
 
 
 class Rows(NamedTuple):
@@ -38,8 +43,8 @@ class Panel:
         self.ends = table.indptr[1:].astype(np.int64)
         self.names = [table.target, *layout.temporal]
         self.target_dtype = table.columns[table.target].dtype
-        self.steps_without_holidays = 0  # at the end of each series, to measure their effect
         self.hides_masked_rows = False
+        self._positions: dict[Season, np.ndarray] = {}
         self.weighted = WEIGHT in table.columns
         self.follows_target = np.array([n not in table.independent for n in layout.temporal], bool)
 
@@ -98,11 +103,16 @@ class Panel:
         if latest is not None:
             steps = min(latest.shape[2], lookback)
             target[..., lookback - steps : lookback] = latest[..., -steps:]
-        gaps = np.isnan(target)
+        gaps, fed = np.isnan(target), 0 if latest is None else latest.shape[2]
         span = slice(lookback if forecasting else None)
         if count > 1 and gaps[..., span].any():
             hidden = gaps[:, :, None, span] & self.follows_target[:, None]
             np.copyto(covariates[..., span], np.nan, where=hidden)
+
+        for name, _ in self.layout.monotone * forecasting:  # their effect is added afterwards
+            recent = self.recent_values(name, cutoffs._replace(rows=cutoffs.rows - fed))
+            ahead = covariates[:, :, self.layout.temporal.index(name), max(lookback - fed, 0) :]
+            ahead[:] = recent[..., None]
 
         weight = (~gaps[..., lookback:]).astype(np.float32)
         if self.weighted:
@@ -113,8 +123,7 @@ class Panel:
         if self.layout.calendar.names:
             gathered = gathered._replace(calendar=torch.from_numpy(self.calendar(rows, outside)))
         if self.layout.history:
-            known = cutoffs.rows - (0 if latest is None else latest.shape[2])
-            gathered = gathered._replace(older=self._older(cutoffs, known))
+            gathered = gathered._replace(older=self._older(cutoffs, cutoffs.rows - fed))
         if self.layout.series_ids:
             numbers = self._series_numbers[cutoffs.series]
             gathered = gathered._replace(series=torch.from_numpy(numbers))
@@ -128,20 +137,40 @@ class Panel:
 
     def calendar(self, rows: np.ndarray, outside: np.ndarray) -> np.ndarray:
         """`... calendar time` at these rows (`... time`)."""
+        return self._dated(rows, outside, slice(len(self.layout.calendar.names)))
+
+    def holidays(self, rows: np.ndarray, outside: np.ndarray) -> np.ndarray:
+        """`... 6 time`: the calendar's three counts of holidays, and then their numbers."""
+        return np.nan_to_num(self._dated(rows, outside, slice(-2 * len(HOLIDAY_COLUMNS), None)))
+
+    def _dated(self, rows: np.ndarray, outside: np.ndarray, wanted: slice) -> np.ndarray:
         positions, columns = self._calendar
         chosen = np.where(outside, -1, positions.take(rows, mode="clip"))
-        values = np.moveaxis(columns.take(chosen, 1), 0, -2)
-        if self.steps_without_holidays:
-            ends = self.ends.take(self.ends.searchsorted(rows, "right"), mode="clip")
-            counts = rows < ends - self.steps_without_holidays
-            values[..., -len(HOLIDAY_COLUMNS) :, :] *= counts[..., None, :]
-        return values
+        return np.moveaxis(columns[wanted].take(chosen, 1), 0, -2)
+
+    def remove_holiday(self, number: int, rows: np.ndarray) -> None:
+        """Make ordinary days of this holiday and its neighbours, in these rows only."""
+        positions, columns = self._calendar
+        own, size = columns[:, positions[rows]], len(HOLIDAY_COLUMNS)
+        own[-2 * size :] *= np.tile(own[-size:] != number, (2, 1))
+        positions[rows] = len(columns.T) + np.arange(len(own.T))
+        self._calendar = positions, np.hstack([columns, own, columns[:, -1:]])
+
+    @cached_property
+    def holiday_rows(self) -> np.ndarray:
+        positions, columns = self._calendar
+        return np.flatnonzero((columns[-len(HOLIDAY_COLUMNS) - 2] > 0)[positions])
 
     @cached_property
     def _calendar(self) -> tuple[np.ndarray, np.ndarray]:
         """Series share their times, so each is worked out once. The last is the unknown one."""
-        calendar, times = self.layout.calendar, self.table.times
-        unknown = np.full((len(calendar.names), 1), np.nan, np.float32)
+        calendar, times, holidays = (
+            self.layout.calendar,
+            self.table.times,
+            self.layout.calendar.holidays,
+        )
+        count = len(calendar.names) + len(HOLIDAY_COLUMNS) * bool(holidays)
+        unknown = np.full((count, 1), np.nan, np.float32)
         if times is None:
             return np.zeros(1, int), unknown
         if not isinstance(times, pd.DatetimeIndex):
@@ -150,12 +179,36 @@ class Panel:
                 "dates, or fit it on data like this."
             )
         positions, distinct = self.distinct_times
-        return positions, np.hstack([calendar.columns(distinct), unknown])
+        if not holidays:
+            return positions, np.hstack([calendar.columns(distinct), unknown])
+        used, place = np.unique(holidays.places_of(self.table.ids, len(self)), return_inverse=True)
+        columns = [calendar.columns(distinct, [*holidays.places, None][index]) for index in used]
+        return positions + len(distinct) * self.per_row(place), np.hstack([*columns, unknown])
 
     @cached_property
     def distinct_times(self) -> tuple[np.ndarray, pd.Index]:
         """Each row's position among the distinct times, and those."""
         return pd.factorize(self.table.times)
+
+    def clock_positions(self, season: Season) -> np.ndarray:
+        """Of the distinct times."""
+        if season not in self._positions:
+            self._positions[season] = clock.positions(
+                self.distinct_times[1], self.table.step, season
+            )
+        return self._positions[season]
+
+    def days(self, rows: np.ndarray) -> np.ndarray:
+        """The local dates of these rows. Without times, all are one day."""
+        if not isinstance(self.table.times, pd.DatetimeIndex):
+            return np.zeros(rows.shape, "M8[D]")
+        times = self.table.times.take(rows.ravel().clip(0, self.ends[-1] - 1))
+        return times.tz_localize(None).to_numpy().astype("M8[D]").reshape(rows.shape)
+
+    @cached_property
+    def dates(self) -> np.ndarray:
+        """`clock.dates` of the distinct times."""
+        return clock.dates(self.distinct_times[1])
 
     @cached_property
     def signs(self) -> Signs:
@@ -183,6 +236,21 @@ class Panel:
         rows, series = cutoffs.rows[..., None] + steps, cutoffs.series[..., None]
         inside = (rows >= self.starts[series]) & (rows < self.ends[series])
         return np.where(inside, self.values[0].take(rows, mode="clip"), np.nan)
+
+    def recent_values(self, name: str, cutoffs: Cutoffs) -> np.ndarray:
+        """`B N`: a covariate's median over the last rows before each cutoff, or else NaN."""
+        count = min(RECENT_ROWS, self.layout.history or self.layout.lookback)
+        rows = cutoffs.rows[..., None] + np.arange(-count, 0)
+        known = self.known(self.names.index(name), cutoffs, rows)
+        return torch.from_numpy(known).nanmedian(-1).values.numpy()
+
+    def known(self, index: int, cutoffs: Cutoffs, rows: np.ndarray) -> np.ndarray:
+        """A covariate at `B N ...` rows. Before the cutoff, a gap in the target may hide it."""
+        series, cutoff = (x.reshape(x.shape + (1,) * (rows.ndim - 2)) for x in cutoffs)
+        hidden = (rows < self.starts[series]) | (rows >= self.ends[series])
+        if self.follows_target[index - 1]:
+            hidden |= np.isnan(self.values[0].take(rows, mode="clip")) & (rows < cutoff)
+        return np.where(hidden, np.nan, self.values[index].take(rows, mode="clip"))
 
     def _older(self, cutoffs: Cutoffs, known: np.ndarray) -> Tensor:
         """It has at least one step. Rows from `known` on are left out."""

@@ -15,6 +15,7 @@ from torch import Tensor
 
 from nf_timexer.data.batch import Batch
 from nf_timexer.data.panel import Panel
+from nf_timexer.inference.blend import NETWORK
 from nf_timexer.inference.forecast import Forecast
 from nf_timexer.inference.predictor import Predictor
 from nf_timexer.layers.window import Window
@@ -29,7 +30,7 @@ def explain(
     """The baseline and the attributions add up to `forecast`, whose first model is `predictor`."""
     layout, scaler = predictor.plan.layout, predictor.scaler()
     panel, (share, blends) = Panel(forecast.table, layout), forecast.terms[0]
-    weights = share * (1 - torch.cat([blend.weights() for blend in blends])).float()
+    weights = share * torch.cat([blend.weights()[NETWORK] for blend in blends]).float()
     parts = [
         _attribute(predictor, scaler.to_forecast(panel, part), final, weight, config)
         for part, final, weight in zip(
@@ -85,7 +86,9 @@ def _attribute(
 
         moved = Window(*map(repeated, window))._replace(**dict(zip(present, varied, strict=True)))
         moved = moved._replace(covariates=moved.covariates.lerp(repeated(window.covariates), held))
-        output = predictor.network_output(Batch(moved, *map(repeated, batch[1:])))
+        output = predictor.network_output(
+            Batch.of(list(map(repeated, batch.tensors)))._replace(window=moved)
+        )
         return repeated(weights) * output.in_scale()
 
     axes = (

@@ -9,7 +9,7 @@ import torch
 from nf_timexer.data import windows
 from nf_timexer.data.layout import Layout
 from nf_timexer.data.panel import Panel
-from nf_timexer.data.table import Table
+from nf_timexer.data.table import Cutoffs, Table
 from nf_timexer.inference.predictor import Predictor
 from nf_timexer.inference.regressions import Regressions
 
@@ -30,16 +30,16 @@ def point_forecasts_without(
 
     rest = None
     for name, values in zip(layout.temporal, panel.values[1:], strict=False):
-        usual = np.nan if name in layout.categories else _usual(panel, values, ahead)
+        usual = np.nan if name in layout.categories else _usual(panel, name, values, ahead)
         # A future covariate keeps its history, from which each series' response to it is learnt.
         np.copyto(values, usual, where=ahead if name in layout.futr_columns else ~np.isnan(values))
         yield name, (rest := point())
     for name, values in zip(layout.static, panel.static.T, strict=True):
         values[:] = np.nan
         yield name, (rest := point())
-    if layout.calendar.holidays:
-        panel.steps_without_holidays = h
-        yield own_name("holidays", layout), (rest := point())
+    for number, name in _holidays_among(panel, np.flatnonzero(ahead)):
+        panel.remove_holiday(number, ahead)
+        yield own_name(name, layout), (rest := point())
     rest = point() if rest is None else rest
     plan, allow_negative = predictor.plan, predictor.config.allow_negative
     seasonal, plain = (
@@ -59,11 +59,21 @@ def own_name(name: str, layout: Layout) -> str:
     return f"{name} (built in)" if name in layout.temporal + layout.static else name
 
 
-def _usual(panel: Panel, values: np.ndarray, ahead: np.ndarray) -> np.ndarray:
-    """For each row, its series' value in at least half of the past, or else the past's mean."""
-    series = panel.per_row(np.arange(len(panel)))
-    past = pd.Series(np.where(ahead, np.nan, values))
+def _holidays_among(panel: Panel, rows: np.ndarray) -> list[tuple[int, str]]:
+    """The number and the name of each that falls on or beside these rows."""
+    if not (holidays := panel.layout.calendar.holidays):
+        return []
+    counts, numbers = np.split(panel.holidays(rows, np.zeros(len(rows), bool)), 2)
+    names = ["other holidays", *holidays.names]
+    return [(x, names[x]) for x in np.unique(numbers[counts > 0]).astype(int).tolist()]
+
+
+def _usual(panel: Panel, name: str, values: np.ndarray, ahead: np.ndarray) -> np.ndarray:
+    """For each row, its series' recent value. A flag has the value that it had most of the time."""
+    series, past = panel.per_row(np.arange(len(panel))), pd.Series(np.where(ahead, np.nan, values))
     groups = past.groupby(series)
     middle = groups.quantile(0.5, interpolation="lower").to_numpy()
-    prevails = 2 * np.bincount(series, past == middle[series]) >= groups.count().to_numpy()
-    return np.where(prevails, middle, groups.mean())[series]
+    firsts = panel.ends - np.add.reduceat(ahead, panel.starts, dtype=np.int64)
+    recent = panel.recent_values(name, Cutoffs(np.arange(len(panel))[:, None], firsts[:, None]))
+    is_flag = (np.bincount(series, past.isin([0, 1])) == groups.count()) | np.isnan(recent[:, 0])
+    return np.where(is_flag, middle, recent[:, 0])[series]

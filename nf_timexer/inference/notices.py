@@ -1,4 +1,4 @@
-"""Warnings about the targets that a forecast did not take as they are."""
+"""Warnings about the values that a forecast did not take as they are."""
 
 import warnings
 from collections.abc import Mapping
@@ -7,6 +7,7 @@ import numpy as np
 
 from nf_timexer.data.windows import count_before
 from nf_timexer.inference.forecast import Forecast
+from nf_timexer.regression.plans import FARTHEST
 
 
 def warn_of_odd_targets(forecast: Forecast, codes: Mapping[int, set[float]]) -> None:
@@ -28,6 +29,16 @@ def warn_of_odd_targets(forecast: Forecast, codes: Mapping[int, set[float]]) -> 
             f"a missing value, and were ignored: {', '.join(f'{x:g}' for x in ignored[:10])}. Each "
             "is rare, far from all other values, and does not come back with the seasons. Make "
             "them NaN if they are codes. If they are real, add a future covariate that marks them.",
+            stacklevel=2,
+        )
+
+    regressions = [blend.regression for blend in forecast.blends if blend.regression]
+    is_limited = np.concatenate([x.is_limited.numpy().ravel() for x in regressions] or [[]])
+    if len(limited := np.unique(series.ravel()[np.flatnonzero(is_limited)])):
+        warnings.warn(
+            f"A future covariate of the series {table.named(limited)} lies more than {FARTHEST:g} "
+            "times its range outside that series' own range, and its effect stops growing there. "
+            "Check the unit, or pass rows that have such values.",
             stacklevel=2,
         )
 

@@ -1,4 +1,4 @@
-"""The whole forecaster: a network, the regression, their weights, the floor and the calibration."""
+"""The whole forecaster: its members, their weights, the floor and the calibration."""
 
 from collections.abc import Iterator
 from copy import deepcopy
@@ -17,13 +17,16 @@ from nf_timexer.data.batch import Batch
 from nf_timexer.data.panel import Panel
 from nf_timexer.data.scaling import Scaler
 from nf_timexer.data.signs import Signs
+from nf_timexer.data.step_reader import StepReader
 from nf_timexer.data.table import Cutoffs
 from nf_timexer.inference.blend import Blend
 from nf_timexer.inference.forecast import Forecast
+from nf_timexer.inference.head_output import HeadOutput
 from nf_timexer.inference.longer_horizons import error_growth
 from nf_timexer.inference.network_output import NetworkOutput
 from nf_timexer.inference.regressions import Regressions
-from nf_timexer.inference.weighting import gauged, regression_odds
+from nf_timexer.inference.weighting import member_odds
+from nf_timexer.networks.step_head import StepHead
 from nf_timexer.outputs.point import PointReadout
 from nf_timexer.outputs.readouts import readout_for
 
@@ -40,6 +43,7 @@ class Predictor(nn.Module):
         self.loss = deepcopy(plan.loss(config))
         with runtime.seeded(config.training.random_seed):
             self.network = architecture.network(shape, size, plan.patch_len)
+            self.head = StepHead(plan.step_layout.shape) if plan.step_layout else None
             for module in self.loss.modules():
                 if hasattr(module, "reset_parameters"):
                     module.reset_parameters()  # IQLoss drew its weights before any seed was set
@@ -66,12 +70,10 @@ class Predictor(nn.Module):
         past, blends = cache(panel.without_masked_rows), []
         for part in cutoffs.split(self.inference_batch_size(len(panel))):
             blend = self._blend(panel, part, h, regressions, seed)
-            if blend.regression and self.config.training.linear_share is None:
+            if blend.weight and self.config.training.linear_share is None:
                 lookback = panel.targets(part, np.arange(-panel.layout.input_size, 0))
                 errors = partial(self._latest_errors, past(), part, regressions)
-                blend = replace(
-                    blend, odds=regression_odds(blend, torch.from_numpy(lookback), errors)
-                )
+                blend = replace(blend, odds=member_odds(blend, torch.from_numpy(lookback), errors))
             blends.append(blend)
 
         def median_of(earlier: Cutoffs) -> np.ndarray:
@@ -90,14 +92,22 @@ class Predictor(nn.Module):
     def _blend(
         self, panel: Panel, cutoffs: Cutoffs, h: int, regressions: Regressions, seed: int | None
     ) -> Blend:
-        """Both members' forecasts, at the weight that the fit chose."""
+        """The members' forecasts, at the weights that the fit chose."""
         config, plan = self.config, self.plan
         network = list(self._network_outputs(panel, cutoffs, h, seed))
         floor = torch.from_numpy(self.floor(panel.signs, cutoffs))
-        if not plan.ensemble_weight:
+        if not (plan.ensemble_weight or plan.layout.monotone):
             return Blend(network, h, floor)
         regression = regressions.of(panel, plan, config.allow_negative, cutoffs, h)
-        return Blend(network, h, floor, regression.widened(plan.width), plan.ensemble_weight)
+        blend = Blend(network, h, floor, regression.widened(plan.width), plan.ensemble_weight)
+        if not (self.head and plan.head_shares and (reader := self.step_reader(panel))):
+            return blend
+        head = HeadOutput.of(self.head, reader, cutoffs, h).widened(plan.width)
+        return replace(blend, head=head, head_shares=plan.head_shares)
+
+    def step_reader(self, panel: Panel) -> StepReader | None:
+        layout = self.plan.step_layout
+        return layout and StepReader(panel, layout, self.statistics())
 
     def _network_outputs(
         self, panel: Panel, cutoffs: Cutoffs, h: int, seed: int | None
@@ -117,9 +127,9 @@ class Predictor(nn.Module):
     def _latest_errors(
         self, panel: Panel, cutoffs: Cutoffs, regressions: Regressions, wanted: Tensor
     ) -> Tensor:
-        """`2 B N`: of each member's forecast from one horizon before the wanted cutoffs."""
+        """`M B N`: of each member's forecast from one horizon before the wanted cutoffs."""
         layout, steps = panel.layout, self.config.h
-        errors = torch.full((2, *wanted.shape), torch.nan, dtype=torch.float64)
+        errors = torch.full((2 + len(self.plan.head_shares), *wanted.shape), torch.nan).double()
         if self.config.history_size:  # which these forecasts must keep to as well
             steps = min(steps, layout.history - layout.lookback)
             panel = panel.reading(layout.history - steps)
@@ -128,7 +138,7 @@ class Predictor(nn.Module):
             earlier = Cutoffs(cutoffs.series[chosen], cutoffs.rows[chosen] - steps)
             blend = self._blend(panel, earlier, steps, regressions, None)
             actual = torch.from_numpy(panel.targets(earlier, np.arange(steps)))
-            points = torch.stack([point for point, _ in gauged(blend)])
+            points = blend.members([0.5])[..., 0].double()
             found = (points.maximum(blend.floor[..., None]) - actual).abs().nanmean(-1)
             assert blend.regression
             errors[:, chosen] = found.where(blend.regression.is_known[..., 0], torch.nan)
@@ -153,6 +163,7 @@ class Predictor(nn.Module):
                 each.layout.channels,
                 each.layout.static,
                 each.has_linear_path,
+                each.step_layout and each.step_layout.shape,
             )
             for each in (self.plan, plan)
         )

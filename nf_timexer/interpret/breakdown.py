@@ -124,11 +124,11 @@ def contributions(
     The contributions are in the target's unit, and at each time they add up to the point forecast.
     They come from switching off one cause after another and forecasting again, in this order:
 
-    - A future or historic covariate is set to its usual value. That is the value it had at least
-      half of the time, as a promotion flag has 0, or else its mean. A categorical one is set to
-      unknown.
+    - A future or historic covariate is set to its usual value. That is its median over the last
+      28 rows, so an ordinary price contributes nothing. A flag of 0 and 1 is set to its more
+      frequent value, and a categorical covariate to unknown.
     - A static covariate is set to unknown.
-    - `holidays` is the change from a horizon without holidays, if the model has `holidays`.
+    - Each holiday in or beside the horizon, under its own name, becomes an ordinary day.
     - `calendar` is the daily, weekly and yearly pattern that the regression finds.
     - `baseline` is the level and trend that remain.
 

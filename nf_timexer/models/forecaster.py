@@ -6,6 +6,7 @@ from os import PathLike
 from typing import Any, Self, cast
 
 import fsspec
+import pandas as pd
 import torch
 from neuralforecast.losses.pytorch import MAE
 from torch import Tensor, nn
@@ -24,6 +25,7 @@ from nf_timexer.checkpoint.record import Record
 from nf_timexer.config import checks, trainer_arguments
 from nf_timexer.config.settings import Architecture, Config, Covariates, Training, check_losses
 from nf_timexer.data.bounds import Bounds
+from nf_timexer.data.holiday_dates import Holidays
 from nf_timexer.models import docstrings
 from nf_timexer.models.estimator import Estimator
 
@@ -50,7 +52,8 @@ class Forecaster(Estimator):
         categorical_cardinalities: Mapping[str, int] | None = None,
         cat_emb_dim: str | int = "fastai",
         calendar: bool = True,
-        holidays: str | None = None,
+        holidays: str | Mapping[Any, str] | pd.DataFrame | None = None,
+        monotone: Mapping[str, int] | None = None,
         series_embedding: bool | None = None,
         history_size: int | None = None,
         allow_negative: bool = False,
@@ -99,8 +102,9 @@ class Forecaster(Estimator):
             exog_input_size,
             covariate_dropout,
             calendar,
-            holidays,
+            Holidays.read(holidays),
             series_embedding,
+            tuple(checks.mapping("monotone", monotone).items()),
         )
         training = Training(
             max_steps=max_steps,
@@ -142,6 +146,8 @@ class Forecaster(Estimator):
             config, valid_loss, alias, trainer_arguments.checked(trainer_kwargs, type(self))
         )
         self.hparams["random_seed"] = seed
+        if covariates.holidays:
+            self.hparams["holidays"] = covariates.holidays.argument()
 
     def __init_subclass__(cls, **kwargs: Any) -> None:
         super().__init_subclass__(**kwargs)

@@ -1,48 +1,93 @@
 """The columns that are made of covariates."""
 
+from typing import NamedTuple
+
 import torch
 from torch import Tensor
 from torch.nn import functional as F
 
 from nf_timexer.regression.design import Group
 from nf_timexer.regression.harmonics import waves
-from nf_timexer.regression.history import History, mean
+from nf_timexer.regression.history import MOST_COVARIATES, History, average, magnitude, mean
 from nf_timexer.regression.priors import Priors
 from nf_timexer.regression.seasons import Season, averaged_steps
 
-# Covariates that get a straight line, and those of them that also get the other forms.
-MOST_COVARIATES, MOST_EXPANDED = 48, 8
-# A historic covariate leads the target if its correlation is this many standard errors.
-LEADS_FROM = 4.5
-# A covariate's effect is continued this many of its ranges past the range that was seen.
-MARGIN = 0.25
-MOST_NOVELTY = 8.0
+# So many covariates get other forms besides a straight line.
+MOST_EXPANDED = 8
+# So many lags and products may join, if the errors follow them by so many standard errors.
+MOST_TERMS, STANDARD_ERRORS = 4, 4.5
 
 
-def covariate_groups(history: History, seasons: tuple[Season, ...], p: Priors) -> list[Group]:
-    """From the future covariates. The more there are, the less is expected of each."""
-    if not (count := history.future.shape[1]):
-        return []
-    together = torch.cat([history.future, history.neighbours.flatten(2)], 2)
-    lines, curved = _standardised(together, history.target)
-    if count > MOST_EXPANDED:
-        chosen = _likeliest(lines, history.target)
-        lines, curved = lines.take_along_dim(chosen, 1), curved.take_along_dim(chosen, 1)
-    lines, beside = lines[..., : len(history.time)], lines[:, :MOST_EXPANDED, len(history.time) :]
-    x, curved = lines[:, :MOST_EXPANDED], curved[:, :MOST_EXPANDED]
-    following, averages = beside.tensor_split(2, 2)
-    recency = (-(10 * history.age / history.span).clamp(max=20)).exp()[:, None]
-    forms = [
-        (lines, p.effect),
-        (torch.cat([(x - 0.5).relu() * curved, (-x - 0.5).relu() * curved], 1), p.hinge),
-        (x * recency, p.effect_change),
-        (_next_step(x, following), p.next_step),
-        (_moving_average(x, averages, averaged_steps(seasons)), p.moving_average),
-    ]
-    if seasons and seasons[0].kind == "main":
-        values, orders = waves(history, seasons, 0)
-        forms.append(((x[:, None] * values[:, orders == 1, None]).flatten(1, 2), p.interaction))
-    return [Group("covariate", x, variance / count**0.5, p.covariate_dof) for x, variance in forms]
+class Terms(NamedTuple):
+    """Each is a covariate so many steps ago, times another or times 1. All are `B terms 1`."""
+
+    covariate: Tensor
+    lag: Tensor
+    other: Tensor  # one past the last covariate stands for 1
+    is_used: Tensor
+
+
+class Covariates:
+    """A history's future covariates, standardised over the rows in which the target was seen."""
+
+    def __init__(self, history: History, seasons: tuple[Season, ...]) -> None:
+        self.history, self.seasons, steps = history, seasons, len(history.time)
+        together = torch.cat([history.future, history.neighbours.flatten(2)], 2)
+        lines, curved = _standardised(together, history.target)
+        # One with a declared direction acts on its own step alone.
+        reaches = torch.ones_like(curved)
+        reaches[:, torch.tensor(history.directions).nonzero()[:, 0]] = False
+        if lines.shape[1] > MOST_EXPANDED:
+            chosen = _likeliest(lines, history.target)
+            lines, curved, reaches = (x.take_along_dim(chosen, 1) for x in (lines, curved, reaches))
+        self.lines, self.beside = lines[..., :steps], lines[:, :MOST_EXPANDED, steps:]
+        self.x, self.curved, self.reaches = (
+            x[:, :MOST_EXPANDED] for x in (self.lines, curved, reaches)
+        )
+
+    def groups(self, p: Priors) -> list[Group]:
+        """The more covariates there are, the less is expected of each."""
+        history, seasons, x = self.history, self.seasons, self.x
+        if not (count := history.future.shape[1]):
+            return []
+        following, averages = self.beside.tensor_split(2, 2)
+        recency = (-(10 * history.age / history.span).clamp(max=20)).exp()[:, None]
+        smooth = _moving_average(x, averages, averaged_steps(seasons))
+        forms = [
+            (self.lines, p.effect),
+            (torch.cat([(side - 0.5).relu() * self.curved for side in (x, -x)], 1), p.hinge),
+            (x * recency, p.effect_change),
+            (_next_step(x, following) * self.reaches, p.next_step),
+            (smooth * self.reaches, p.moving_average),
+        ]
+        if seasons and seasons[0].kind == "main":
+            values, orders = waves(history, seasons, 0)
+            forms.append(((x[:, None] * values[:, orders == 1, None]).flatten(1, 2), p.interaction))
+        return [Group("covariate", x, size / count**0.5, p.covariate_dof) for x, size in forms]
+
+    def found_terms(self, innovations: Tensor) -> Terms:
+        """The lags and products that `B T` innovations follow most clearly."""
+        history, count = self.history, self.x.shape[1]
+        lags = min(max(2 * averaged_steps(self.seasons), 14), 48)
+        seen, x = history.seen * history.is_consecutive[: history.rows], self.x[..., : history.rows]
+        errors = (innovations / (1.25 * average(magnitude(innovations), seen) + 1e-3)).clamp(-3, 3)
+        errors, seen = (errors * seen)[:, None], seen[:, None]
+        later = F.pad(errors[:, 0], (-1, lags)).unfold(1, lags, 1)
+        lagged = x * seen * self.reaches @ later / ((x**2 * seen).sum(2, keepdim=True) + 1).sqrt()
+        products = (x * errors @ x.mT / (x**2 * seen @ x.mT**2 + 1).sqrt()).triu(1)
+        scores = torch.cat([products, lagged], 2).flatten(1).abs()
+        scores, best = (x[..., None] for x in scores.topk(MOST_TERMS if count else 0))
+        form = best % (count + lags)
+        lag, other = (form - count + 1).relu(), form.clamp(max=count)
+        return Terms(best // (count + lags), lag, other, scores > STANDARD_ERRORS)
+
+    def term_group(self, terms: Terms, p: Priors) -> Group:
+        x, time = F.pad(self.x, (0, 0, 0, 1), value=1.0), self.history.time
+        rows = (torch.arange(len(time)) - terms.lag).relu()
+        is_known = time[rows] == time - terms.lag  # not so among the sampled rows
+        delayed = x.take_along_dim(terms.covariate, 1).gather(2, rows) * is_known
+        values = delayed * x.take_along_dim(terms.other, 1) * terms.is_used
+        return Group("covariate", values, p.effect, p.covariate_dof)
 
 
 def _next_step(x: Tensor, sampled: Tensor) -> Tensor:
@@ -57,7 +102,7 @@ def _moving_average(x: Tensor, sampled: Tensor, width: int) -> Tensor:
     return torch.cat([sampled, (sums[..., width:] - sums[..., :-width]) / width], 2)
 
 
-def _seen(x: Tensor, y: Tensor) -> tuple[Tensor, Tensor]:
+def centred(x: Tensor, y: Tensor) -> tuple[Tensor, Tensor]:
     """Each covariate about its mean where `y` was observed, and its values in those rows."""
     past = x[..., : y.shape[1]].masked_fill(y.isnan()[:, None], torch.nan)
     centre = mean(past)
@@ -67,23 +112,12 @@ def _seen(x: Tensor, y: Tensor) -> tuple[Tensor, Tensor]:
 
 
 def _standardised(x: Tensor, z: Tensor) -> tuple[Tensor, Tensor]:
-    """Each held near the range that it had where `z` was observed, and whether it is no flag."""
-    x, past = _seen(x, z)
+    """Each over the rows where `z` was observed, and whether it is no flag."""
+    x, past = centred(x, z)
     deviation, past = mean(past**2).sqrt(), past.nan_to_num()
     low, high = past.amin(2, keepdim=True), past.amax(2, keepdim=True)
-    margin = MARGIN * (high - low)
-    x = x.clamp(low - margin, high + margin) / deviation.maximum((high - low) / 6)
-    curved = ((past > low) & (past < high) & (past != 0)).any(2, keepdim=True)
-    return x.nan_to_num(0.0, 0.0, 0.0).float(), curved
-
-
-def novelty(history: History) -> Tensor:
-    """`B h`: by how many of its ranges some covariate lies beyond what the regression follows."""
-    x, past = _seen(history.future, history.target)
-    x, past = x[..., history.rows :], past.nan_to_num()
-    low, high = past.amin(2, keepdim=True), past.amax(2, keepdim=True)
-    beyond = ((x - high).maximum(low - x) / (high - low)).nan_to_num(0.0) - MARGIN
-    return F.pad(beyond, (0, 0, 0, 1)).amax(1).clamp(max=MOST_NOVELTY)
+    x = (x / deviation.maximum((high - low) / 6)).nan_to_num(0.0, 0.0, 0.0).clamp(-100, 100)
+    return x.float(), ((past > low) & (past < high) & (past != 0)).any(2, keepdim=True)
 
 
 def _likeliest(x: Tensor, z: Tensor) -> Tensor:
@@ -92,24 +126,3 @@ def _likeliest(x: Tensor, z: Tensor) -> Tensor:
     own = F.normalize(x[..., : z.shape[1]].diff() * (changes == changes), dim=2)
     likeness = (own @ changes.nan_to_num().mT).abs()
     return likeness.argsort(dim=1, descending=True, stable=True)[:, :MOST_COVARIATES]
-
-
-def leading_covariate(history: History) -> tuple[Tensor, Tensor]:
-    """The historic covariate that best foretells the target's changes, delayed by its lead.
-
-    Gives it as `B 1 T+h`, and the lead as `B 1`, which is 0 if chance would explain it.
-    """
-    steps, h, lags = history.rows, history.h, 2 * history.h
-    sampled = ~history.is_consecutive.roll(-1)[:steps]
-    y, historic = (x.masked_fill(sampled, torch.nan) for x in (history.target, history.historic))
-    changes = torch.cat([y[:, None], historic], 1).diff()
-    changes = F.normalize((changes / (3 * mean(changes.abs()))).tanh().nan_to_num(), dim=2)
-    spectra = torch.fft.rfft(changes.float(), 2 * (steps + lags))
-    alike = torch.fft.irfft(spectra[:, :1] * spectra[:, 1:].conj())[..., : lags + 1].abs()
-    # A covariate that merely shares the target's season is no better at a lag than at once.
-    best, index = (alike[..., 1:] - alike[..., :1]).flatten(1).max(1, keepdim=True)
-    lead = index % lags + 1
-    chosen = historic.take_along_dim(index[..., None] // lags, 1)
-    padded = F.pad(chosen, (lags, h), value=torch.nan)
-    delayed = padded.gather(2, (torch.arange(steps + h) + lags - lead)[:, None])
-    return delayed, lead * (best * (y == y).sum(1, keepdim=True).sqrt() > LEADS_FROM)

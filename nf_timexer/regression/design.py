@@ -18,6 +18,7 @@ class Group(NamedTuple):
     values: Tensor  # P T+h, or B P T+h
     variance: Tensor | float  # broadcasts to B P
     dof: Hyperprior = FIXED
+    mean: float = 0.0
 
 
 class Design:
@@ -29,6 +30,7 @@ class Design:
         )
         self._names = [group.name for group in groups]
         self._group = torch.repeat_interleave(torch.tensor(sizes))
+        self.means = torch.tensor([group.mean for group in groups])[self._group]
         self.same_group = (self._group[:, None] == self._group).float()  # P P
         self.group_dof, self.column_dof = (
             torch.stack(list(map(torch.as_tensor, dofs)))[self._group]

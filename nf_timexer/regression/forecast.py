@@ -1,44 +1,23 @@
-"""The predictive distribution for each history. Nothing is learnt beforehand, or kept after."""
-
-from typing import NamedTuple
+"""From histories to their predictive distributions."""
 
 import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from nf_timexer.regression.covariates import leading_covariate, novelty
-from nf_timexer.regression.history import History, mean
+from nf_timexer.regression import plans
+from nf_timexer.regression.errors import Errors
+from nf_timexer.regression.history import History, average, mean
+from nf_timexer.regression.leaders import with_leaders
+from nf_timexer.regression.predictive import BY_STEP, Predictive
 from nf_timexer.regression.priors import PRIORS, Priors
 from nf_timexer.regression.seasons import Season
 from nf_timexer.regression.sizes import Regression
-from nf_timexer.regression.transform import BoxCox, restore
-from nf_timexer.regression.zeros import zero_probability
+from nf_timexer.regression.transform import BoxCox
+from nf_timexer.regression.zeros import Zeros
 
-# Errors are logistic, with this scale for a spread of 1.
-LOGISTIC = 0.6
-
-
-class Predictive(NamedTuple):
-    """Zero with some probability, and otherwise logistic in Box-Cox units."""
-
-    zero: Tensor  # ... h
-    centre: Tensor  # ... h
-    spread: Tensor  # ... h
-    doubt: Tensor  # ... h, a further spread in the target's unit, where the covariates are new
-    power: Tensor  # ... 1
-    unit: Tensor  # ... 1
-    deviation: Tensor  # ... 1, the mean absolute one of the history
-    is_known: Tensor  # ... 1, whether the history has any observation
-
-    def quantiles(self, levels: Tensor) -> Tensor:
-        """`... h Q`, in the target's unit."""
-        zero, centre, spread, doubt, power, unit, *_ = (values.unsqueeze(-1) for values in self)
-        above = (levels - zero) / (1 - zero).clamp(min=1e-6)
-        sizes = restore(centre + spread * LOGISTIC * above.logit(1e-6), power, unit)
-        return sizes * (above > 0) + doubt * LOGISTIC * levels.logit()
-
-    def widened(self, factor: float) -> "Predictive":
-        return self._replace(spread=factor * self.spread)
+# A change of 1 in the chance of a zero counts as an effect of so many spreads.
+SPREADS_OF_A_ZERO = 10.0
+MOST_DOUBT = 8.0  # in mean absolute deviations
 
 
 def forecast(
@@ -53,35 +32,91 @@ def forecast(
     """
     result = _hurdle(history, seasons, usual_spread, seasonal, priors)
     if history.historic.shape[1]:
-        leader, lead = leading_covariate(history)
+        informed, lead = with_leaders(history)
         if (led := lead[:, 0] > 0).any():
-            informed = history._replace(
-                future=torch.cat([history.future, leader], 1),
-                neighbours=F.pad(history.neighbours, (0, 0, 0, 0, 0, 1), value=torch.nan),
-            ).select(led)
-            better = _hurdle(informed, seasons, usual_spread, seasonal, priors)
+            better = _hurdle(informed.select(led), seasons, usual_spread, seasonal, priors)
             reached = torch.arange(history.h) < lead[led]
-            pairs = zip(result[:4], better, strict=False)  # the fields that have a value a step
+            pairs = zip(result[:BY_STEP], better, strict=False)
             steps = [own.index_put((led,), new.where(reached, own[led])) for own, new in pairs]
-            result = Predictive._make([*steps, *result[4:]])
+            result = Predictive._make([*steps, *result[BY_STEP:]])
     return result
 
 
 def _hurdle(
-    history: History, seasons: tuple[Season, ...], usual_spread: float, seasonal: bool, p: Priors
+    planned: History, seasons: tuple[Season, ...], usual_spread: float, seasonal: bool, p: Priors
 ) -> Predictive:
     """One regression gives the chance of a zero, and another the size of what is not zero."""
-    y, is_consecutive = history.target, history.is_consecutive[: history.rows]
-    is_zero = (y <= 0) & history.nonnegative
-    units = BoxCox(y.masked_fill(is_zero, torch.nan), history.nonnegative, is_consecutive)
-    sizes = Regression(history._replace(target=units.scaled), seasons, p)
-    centre = units.loc + units.scale * sizes.centre(seasonal)
-    zero = torch.zeros(centre.shape)
-    if (some := is_zero.any(1)).any():
-        flags = history._replace(target=is_zero.float().masked_fill(y.isnan(), torch.nan))
-        chance = zero_probability(flags.select(some), seasons, seasonal, p)
-        zero = zero.index_put((some,), chance)
-    deviation = mean((y - mean(y)).abs())
-    doubt = novelty(history) * deviation.where(deviation > 0, usual_spread)
-    spread, is_known = units.scale * sizes.spread(), (y == y).any(1, keepdim=True)
-    return Predictive(zero, centre, spread, doubt, units.power, units.unit, deviation, is_known)
+    units, y = BoxCox(planned), planned.target
+    shared = None if planned.shared is None else (planned.shared * units.unit_of_shared).float()
+    scaled = planned._replace(target=units.scaled, shared=shared)
+    usual = plans.with_recent_values(scaled)
+    sizes = Regression(plans.limited(usual, plans.MARGIN), seasons, p)
+    centre, rare, errors = sizes.centre(seasonal), sizes.rare_effects(), Errors(sizes)
+
+    novelty = F.pad(plans.novelty(usual._replace(target=y)), (0, 0, 0, 1)).amax(1)
+    if (is_new := (novelty > 0).any(1, keepdim=True)).any():
+        effect = is_new * sizes.effect_of(plans.limited(usual, plans.FARTHEST, False), True)
+        effect = _without_compounding(effect, centre, units)
+        centre, rare = centre + effect, rare + effect
+    declared = torch.zeros_like(centre)
+    if planned.recent is not None:
+        declared = plans.declared_effects(scaled, sizes.effect_of)
+        declared = _without_compounding(declared, centre, units)
+
+    zero, rare_zero, declared_zero = _zeros(planned, units.is_zero, seasons, seasonal, p)
+    spread, deviation = errors.spread(), mean((y - mean(y)).abs())
+    beyond = plans.novelty(planned).nan_to_num(posinf=0.0) + plans.MARGIN
+    return Predictive(
+        zero,
+        units.loc + units.scale * centre,
+        units.scale * spread,
+        novelty.clamp(max=MOST_DOUBT) * deviation.where(deviation > 0, usual_spread),
+        rare.abs() / spread + SPREADS_OF_A_ZERO * rare_zero,
+        units.scale * declared,
+        declared_zero,
+        units.power,
+        units.unit,
+        units.scale[..., None] * errors.tails(),
+        _skew(units, sizes, errors.usable),
+        deviation,
+        (y == y).any(1, keepdim=True),
+        (beyond > plans.FARTHEST).flatten(1).any(1, keepdim=True),
+    )
+
+
+def _zeros(
+    history: History, is_zero: Tensor, seasons: tuple[Season, ...], seasonal: bool, p: Priors
+) -> list[Tensor]:
+    """The chance of a zero, the part of it that is rare, and the declared effects. Each is `B h`."""
+    found = [torch.zeros(len(is_zero), history.h)] * 3
+    if not (some := is_zero.any(1)).any():
+        return found
+    flags = is_zero.float().masked_fill(history.target.isnan(), torch.nan)
+    history = history._replace(target=flags, shared=None).select(some)
+    zeros = Zeros(plans.limited(plans.with_recent_values(history), plans.MARGIN), seasons, p)
+    own = [
+        zeros.chance() if seasonal else zeros.chance("season", "month day"),
+        (zeros.chance() - zeros.chance("holiday", "month day")).abs(),
+        plans.declared_effects(history, zeros.effect_of, -1),
+    ]
+    return [whole.index_put((some,), part) for whole, part in zip(found, own, strict=True)]
+
+
+def _without_compounding(effect: Tensor, centre: Tensor, units: BoxCox) -> Tensor:
+    """Once a continued effect has doubled an amount, it goes on in a straight line."""
+    base = (units.loc / units.scale + centre).clamp(min=1e-6)  # in proportion to amount ** power
+    doubling = base * (2**units.power - 1)
+    further = (effect - doubling).relu() / (units.power * (base + doubling))
+    straight = (base + doubling) * (1 + further) ** units.power - base
+    return straight.float().where((effect > doubling) & (units.power < 1), effect)
+
+
+def _skew(units: BoxCox, sizes: Regression, usable: Tensor) -> Tensor:
+    """`B 1`: by how much the values exceeded their fitted medians, on average."""
+    residuals, weights = sizes.unexplained * usable, sizes.weights * usable
+    fitted = sizes.history.target.nan_to_num() - residuals
+    # The most extreme on each side counts as the next, since it may be one odd value.
+    low, high = (sign * (sign * residuals).topk(2).values[:, 1:] for sign in (-1, 1))
+    medians = units.restored(fitted)
+    excess = average(units.restored(fitted + residuals.clamp(low, high)) - medians, weights)
+    return excess / average(medians, weights).where(units.power < 1, 1.0).clamp(min=1e-300)

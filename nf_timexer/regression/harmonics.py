@@ -8,7 +8,7 @@ from torch import Tensor
 from nf_timexer.regression.design import Group
 from nf_timexer.regression.history import History
 from nf_timexer.regression.priors import Priors
-from nf_timexer.regression.seasons import Season
+from nf_timexer.regression.seasons import Season, is_yearly
 
 # The harmonics of the main season whose shape may change.
 CHANGING = 6
@@ -29,11 +29,15 @@ def waves(history: History, seasons: tuple[Season, ...], index: int) -> tuple[Te
     return values, torch.cat([orders, orders[has_sine]])
 
 
-def season_groups(history: History, seasons: tuple[Season, ...], p: Priors) -> list[Group]:
+def season_groups(
+    history: History, seasons: tuple[Season, ...], p: Priors, yearly: bool = True
+) -> list[Group]:
     """Each season's lasting shape, and for the main one also what is new in the last few cycles."""
     priors = {"main": p.main, "detected": p.main, "week": p.week, "month": p.month, "year": p.year}
     groups = []
     for index, season in enumerate(seasons):
+        if is_yearly(season) and not yearly:
+            continue
         (values, orders), prior = waves(history, seasons, index), priors[season.kind]
         # In less than a cycle, a season cannot be told from a trend.
         covered = (history.length / season.period).clamp(max=1)

@@ -9,6 +9,8 @@ from torch.nn import functional as F
 
 from nf_timexer.regression.seasons import Season
 
+MOST_COVARIATES = 48  # that get a column
+
 
 class History(NamedTuple):
     """NaN marks gaps and padding. The newest rows are consecutive, and older ones are a sample."""
@@ -21,6 +23,17 @@ class History(NamedTuple):
     positions: Tensor  # B S T+h, where each row lies in each season, from 0 to its `slots`
     nonnegative: Tensor  # B 1, whether the target is an amount, for which zero means none
     time: Tensor  # T+h, in steps after the last past row
+    directions: tuple[int, ...] = ()  # each future covariate's declared one, or 0
+    recent: Tensor | None = None  # B declared 1, the recent values of those that have one
+    weights: Tensor | None = None  # B T, the user's
+    categories: Tensor | None = None  # B K T+h, future covariates with many categories
+    # B 6 T+h: the holidays in the next, this and the last period, and then the first one's number.
+    holidays: Tensor | None = None
+    holiday_names: int = 0
+    dates: Tensor | None = None  # B T+h, each day's kind of date
+    year: Tensor | None = None  # B T+h, the day of the year
+    year_harmonics: int = 0  # of the shared yearly shape
+    shared: Tensor | None = None  # B Q, the panel's coefficients in the target's present unit
 
     @property
     def rows(self) -> int:
@@ -29,6 +42,11 @@ class History(NamedTuple):
     @property
     def h(self) -> int:
         return len(self.time) - self.rows
+
+    @property
+    def shared_columns(self) -> int:
+        holidays = 0 if self.holidays is None else 4 * (1 + self.holiday_names)
+        return 2 * self.year_harmonics + holidays + 2 * min(len(self.directions), MOST_COVARIATES)
 
     @property
     def seen(self) -> Tensor:
@@ -62,9 +80,12 @@ class History(NamedTuple):
     def position_sums(self, values: Tensor, index: int, season: Season) -> Tensor:
         """`B T+h`: for each row, the sum of `B T` over the rows at its position in a season."""
         slots = math.ceil(season.slots)
-        nearest = self.positions[:, index].round().long() % slots
-        sums = values.new_zeros(len(values), slots).scatter_add(1, nearest[:, : self.rows], values)
-        return sums.gather(1, nearest)
+        return self.sums_by(values, self.positions[:, index].round().long() % slots, slots)
+
+    def sums_by(self, values: Tensor, keys: Tensor, count: int) -> Tensor:
+        """`B T+h`: for each row, the sum of `B T` over the rows with its key."""
+        sums = values.new_zeros(len(values), count).scatter_add(1, keys[:, : self.rows], values)
+        return sums.gather(1, keys)
 
     def without_first_season(
         self, values: Tensor, weights: Tensor, seasons: tuple[Season, ...]
@@ -79,7 +100,9 @@ class History(NamedTuple):
         return values - total / (weight + 1e-9) * (count >= 4)
 
     def select(self, chosen: Tensor) -> "History":
-        return History(*(values[chosen] for values in self[:-1]), self.time)  # type: ignore[call-arg]
+        return History._make(
+            x[chosen] if isinstance(x, Tensor) and x is not self.time else x for x in self
+        )
 
 
 def mean(values: Tensor) -> Tensor:

@@ -44,6 +44,12 @@ class Priors(NamedTuple):
     interaction: float = 0.13  # with the main season
     effect_change: float = 0.036  # what is new in the last tenth of the history
     covariate_dof: Hyperprior = Hyperprior(150.0, 0.62)
+    holidays: float = 30.0  # what all holidays have in common
+    holiday: float = 10.0  # what each has of its own
+    beside: float = 0.15  # the factor on both, for the days before and after
+    holiday_dof: Hyperprior = Hyperprior(1.0, 0.6)
+    shared: float = 0.08  # of the factor by which a series follows the panel; it has no unit
+    shared_dof: Hyperprior = Hyperprior(1e6, 2.0)
     zero_variance: float = 4.6  # multiplies all these variances in the logistic regression
 
     # A row counts (1 + newer rows / (discount_age * all rows)) ** -discount.
@@ -71,6 +77,7 @@ class Priors(NamedTuple):
     # The spread follows this power of the errors in the last `volatility_age` horizons.
     volatility: float = 0.17
     volatility_age: float = 0.11
+    noise_change: float = 0.3  # over the number of rows, the squared change that chance explains
     few_rows: float = 2.0  # the spread is multiplied by 1 + few_rows / (rows + 1)
     least_errors: float = 0.098  # is added to the sum of the absolute innovations
 

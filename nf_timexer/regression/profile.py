@@ -17,7 +17,7 @@ CYCLES = 3
 def seasonal_profile(
     errors: Tensor, usable: Tensor, history: History, seasons: tuple[Season, ...], p: Priors
 ) -> Tensor:
-    """`B h`: a random effect for each position of each season, from the usable errors `B T`."""
+    """`B T+h`: a random effect for each position of each season, from the usable errors `B T`."""
     profile, age = torch.zeros(len(errors), len(history.time)), history.age[: history.rows]
     for index, season in sorted(enumerate(seasons), key=lambda each: each[1].period):
         if season.period <= season.slots:  # a date has a single row
@@ -25,7 +25,17 @@ def seasonal_profile(
             left = errors - profile[:, : history.rows]
             sums = partial(history.position_sums, index=index, season=season)
             profile = profile + _effects(left, weights, sums, p)
-    return profile[:, history.rows :]
+    return profile
+
+
+def category_effects(errors: Tensor, usable: Tensor, history: History, p: Priors) -> Tensor:
+    """`B T+h`: the same for each covariate that has too many categories for columns."""
+    total = torch.zeros(len(errors), len(history.time))
+    for codes in () if history.categories is None else history.categories.unbind(1):
+        sums = partial(history.sums_by, keys=codes, count=int(codes.max()) + 1)
+        weights = usable * (codes[:, : history.rows] > 0)
+        total = total + _effects(errors - total[:, : history.rows], weights, sums, p)
+    return total
 
 
 def _effects(

@@ -66,6 +66,7 @@ def evidence_updates(
     first for each group of columns, and then for each column around its group.
     Unless it `fits_noise`, the rows have been scaled to a variance of 1.
     """
+    y = y - design.means[None] @ x if design.means.any() else y
     gram, moments = x @ x.mT, y @ x.mT
     for _ in range(count):
         coefficients, covariance = ridge(gram, moments, variances)
@@ -79,4 +80,4 @@ def evidence_updates(
         total = (sizes / design.variances) @ design.same_group + design.group_dof
         groups = design.variances * total / (determined @ design.same_group + design.group_dof)
         variances = (sizes + design.column_dof * groups) / (determined + design.column_dof)
-    return Posterior(coefficients, covariance, variance, variances, groups)
+    return Posterior(coefficients + design.means, covariance, variance, variances, groups)

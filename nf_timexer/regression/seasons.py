@@ -6,6 +6,7 @@ DAYS_A_YEAR = 365.25
 # A calendar has this many dates in a month and a year, however many steps the data has in them.
 DATES = {"month": 31, "year": 366}
 MOST_CONSECUTIVE_ROWS, MOST_SLOTS = 2016, 7 * 24 * 60
+YEARS_AS_MAIN = [("main", None, 4), ("main", None, 12)]
 
 
 class Season(NamedTuple):
@@ -41,6 +42,18 @@ def calendar_seasons(steps_a_day: float, days_a_week: float = 7) -> tuple[Season
     if year > 24:
         return (Season("year", year, min(int(year // 2), 26)),)
     return (main(round(year)),) if year > 1.5 else ()
+
+
+def is_yearly(season: Season) -> bool:
+    """For dated rows. Months and quarters have the year as their main season."""
+    return season.kind == "year" or (season.kind, season.clock, season.period) in YEARS_AS_MAIN
+
+
+def shared_harmonics(seasons: tuple[Season, ...]) -> int:
+    """Of the yearly shape that series share. Together they show a finer one than each alone."""
+    is_within_days = any(season.kind == "week" for season in seasons)
+    periods = [season.period for season in seasons if is_yearly(season)]
+    return min(int(periods[0] // 2), 4 if is_within_days else 26) if periods else 0
 
 
 def averaged_steps(seasons: tuple[Season, ...]) -> int:

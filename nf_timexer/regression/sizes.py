@@ -1,14 +1,18 @@
 """The regression of the target itself, with AR(1) errors and robust weights."""
 
+from functools import cached_property
+
 import torch
 from torch import Tensor
 
-from nf_timexer.regression.columns import all_groups, row_weights
-from nf_timexer.regression.design import Design
+from nf_timexer.regression.columns import all_groups, changed_columns, row_weights
+from nf_timexer.regression.covariates import Covariates, Terms
+from nf_timexer.regression.design import Design, Group
 from nf_timexer.regression.episodes import past_episodes
 from nf_timexer.regression.history import History, average, magnitude, previous
+from nf_timexer.regression.month_days import month_day_group
 from nf_timexer.regression.priors import Priors
-from nf_timexer.regression.profile import seasonal_profile
+from nf_timexer.regression.profile import category_effects, seasonal_profile
 from nf_timexer.regression.ridge import Posterior, evidence_updates, whitened
 from nf_timexer.regression.seasons import Season
 from nf_timexer.regression.shifts import shift_group
@@ -17,32 +21,51 @@ FIRST_AR, UPDATES, EPISODE_WEIGHT = 0.5, 2, 1e-3
 
 
 class Regression:
-    """Of a scaled target. A first solve finds the shifts, the outliers and the AR coefficient."""
+    """Of a scaled target. A first solve finds further columns, outliers and the AR coefficient."""
 
     def __init__(self, history: History, seasons: tuple[Season, ...], p: Priors) -> None:
         self.history, self.seasons, self.p, rows = history, seasons, p, history.rows
         self.z, self.weights = history.target.nan_to_num(), row_weights(history, p)
         self.paired = history.seen * previous(history.seen) * history.is_consecutive[:rows]
-        self.ar = torch.full((len(self.z), 1), FIRST_AR)
-        groups = all_groups(history, seasons, p)
-        self.design = Design(groups, len(self.z))
+        self.ar, self.is_ordinary = torch.full((len(self.z), 1), FIRST_AR), self.weights > 0
+        self.terms: Terms | None = None
+        self.categories = torch.zeros(len(self.z), len(history.time))
+        covariates = Covariates(history, seasons)
+        self.design = Design(groups := all_groups(covariates, p), len(self.z))
         self.posterior = self._solve(self.weights, self.design.variances)
-
-        effects = self._explained(self.design.named("season", "covariate"))[:, :rows]
-        shifts = shift_group(history, effects.detach(), seasons)
-        episodes = past_episodes(history, effects.detach(), seasons)
-        self.is_ordinary = ~episodes
-        if shifts.values.any() or episodes.any():
-            self.weights = self.weights * torch.where(episodes, EPISODE_WEIGHT, 1.0)
-            self.design = Design([*groups, shifts], len(self.z))
-            self.posterior = self._solve(self.weights, self.design.variances)
+        self._extend(groups, covariates)
         self.ar = self._autocorrelation()
-        self.posterior = self._solve(self.weights * self._robustness(), self.posterior.variances)
+        self.robust_weights = self.weights * self._robustness()
+        self.posterior = self._solve(self.robust_weights, self.posterior.variances)
 
         self.residuals = self._residuals()
-        self.last = (history.seen * torch.arange(rows)).argmax(1, keepdim=True)
+        self.last = (self.is_ordinary * torch.arange(rows)).argmax(1, keepdim=True)
         self.lead = history.time[rows:] - history.time[self.last]
         self.carry = self.ar**self.lead
+        usable = self.paired * self.is_ordinary
+        self.profile = seasonal_profile(
+            self.innovations(self.residuals), usable, history, seasons, p
+        )
+
+    def _extend(self, groups: list[Group], covariates: Covariates) -> None:
+        """Solve again with what the residuals show: shifts, episodes, days, lags and products."""
+        history, seasons, past = self.history, self.seasons, slice(self.history.rows)
+        residuals = self._residuals().detach()
+        self.categories = category_effects(residuals, history.seen, history, self.p)
+        self.z = self.z - self.categories[:, past]
+        residuals = (residuals - self.categories[:, past]) * history.seen
+        effects = self._explained("season", "holiday", "covariate") + self.categories
+        effects = effects[:, past].detach()
+        episodes = past_episodes(history, effects, seasons)
+        found = [shift_group(history, effects, seasons), month_day_group(history, residuals)]
+        innovations = residuals - self._autocorrelation().detach() * previous(residuals)
+        if (terms := covariates.found_terms(innovations)).is_used.any():
+            self.terms, found = terms, [*found, covariates.term_group(terms, self.p)]
+        if any(x.any() for x in (episodes, self.categories, *(group.values for group in found))):
+            self.is_ordinary &= ~episodes
+            self.weights = self.weights * torch.where(episodes, EPISODE_WEIGHT, 1.0)
+            self.design = Design([*groups, *found], len(self.z))
+            self.posterior = self._solve(self.weights, self.design.variances)
 
     def _solve(self, weights: Tensor, variances: Tensor) -> Posterior:
         past = self.design.values[..., : self.history.rows]
@@ -53,13 +76,15 @@ class Regression:
         rows = self.weights.sum(1, keepdim=True)
         return evidence_updates(x, y, rows, self.design, variances, UPDATES, self.p)
 
-    def _explained(self, columns: Tensor | float = 1.0) -> Tensor:
+    def _explained(self, *names: str) -> Tensor:
+        """`B T+h`, by these groups or by all."""
+        columns = self.design.named(*names) if names else 1.0
         return self.design.combined(self.posterior.coefficients * columns)
 
     def _residuals(self) -> Tensor:
         return (self.z - self._explained()[:, : self.history.rows]) * self.history.seen
 
-    def _innovations(self, residuals: Tensor) -> Tensor:
+    def innovations(self, residuals: Tensor) -> Tensor:
         """What the residual before did not foretell of each."""
         return whitened(residuals[:, None], self.history.seen, self.ar * self.paired, self.ar)[:, 0]
 
@@ -79,43 +104,43 @@ class Regression:
             return values / (average(magnitude(values).sqrt(), self.weights) ** 2 + 1e-9)
 
         residuals = self._residuals()
-        surprise = relative(self._innovations(residuals)) / self.p.outlier
+        surprise = relative(self.innovations(residuals)) / self.p.outlier
         return 1 / (1 + surprise**2 + (relative(residuals) / self.p.excursion) ** 2)
 
     def centre(self, seasonal: bool) -> Tensor:
         """`B h`. Unless `seasonal`, the seasons are fitted but left out."""
-        history, carried = self.history, self.carry * self.residuals.gather(1, self.last)
-        if not seasonal:
-            return self._explained(~self.design.named("season"))[:, history.rows :] + carried
-        innovations = self._innovations(self.residuals)
-        expected = seasonal_profile(
-            innovations, self.paired * self.is_ordinary, history, self.seasons, self.p
+        carried, ahead = (
+            self.carry * self.residuals.gather(1, self.last),
+            slice(self.history.rows, None),
         )
-        # Each expected innovation is carried on, as the last residual is.
-        both = torch.stack([expected, self.ar ** torch.arange(history.h)])
-        spectra = torch.fft.rfft(both, 2 * history.h)
-        recurring = torch.fft.irfft(spectra[0] * spectra[1])[:, : history.h]
-        return self._explained()[:, history.rows :] + carried + recurring
+        centre = (self._explained() + self.categories)[:, ahead] + carried
+        if seasonal:
+            return centre + self._recurring[:, ahead]
+        return centre - self._explained("season", "month day")[:, ahead]
 
-    def spread(self) -> Tensor:
-        """`B h`, about a standard deviation: the model's own, adjusted to its latest errors."""
-        history, p, count = self.history, self.p, self.weights.sum(1, keepdim=True)
-        sizes = magnitude(self._innovations(self.residuals))
-        usual = ((sizes * self.weights).sum(1, keepdim=True) + p.least_errors) / (count + 0.5)
-        age = (history.time[self.last] - history.time[: history.rows]).clamp(min=0)
-        recency = history.seen * (-(age / (p.volatility_age * history.h)).clamp(max=40)).exp()
-        volatility = average(sizes, recency) / usual + 0.02
-        spread = (self._variance() * self.posterior.noise.sqrt() * usual).sqrt()
-        return spread * volatility**p.volatility * (1 + p.few_rows / (count + 1))
+    @cached_property
+    def _recurring(self) -> Tensor:
+        """`B T+h`. Over the horizon, each expected innovation is carried on as a residual is."""
+        h, (past, expected) = self.history.h, self.profile.tensor_split([self.history.rows], 1)
+        spectra = torch.fft.rfft(torch.stack([expected, self.ar ** torch.arange(h)]), 2 * h)
+        return torch.cat([past, torch.fft.irfft(spectra[0] * spectra[1])[:, :h]], 1)
 
-    def _variance(self) -> Tensor:
-        """From the coefficients, the innovations and the level's walk, in units of the noise."""
-        values, posterior, p = self.design.values, self.posterior, self.p
-        newest = values.take_along_dim(self.last[:, None], 2)
-        ahead = values[..., self.history.rows :] - self.carry[:, None] * newest
-        walk = posterior.group_variances[:, self.design.named("level")][:, :1]
-        return (
-            p.of_coefficients * (posterior.covariance @ ahead * ahead).sum(1).clamp(min=0)
-            + p.of_noise * (1 - self.carry**2) / (1 - self.ar**2)
-            + p.of_level * walk * self.lead
-        )
+    @property
+    def unexplained(self) -> Tensor:
+        """`B T`: the residuals, less what recurs."""
+        return self.residuals - self.profile[:, : self.history.rows]
+
+    def rare_effects(self) -> Tensor:
+        """`B h`: those of holidays, narrow peaks and categories, which a network seldom meets."""
+        effects = self._explained("holiday", "month day") + self._recurring + self.categories
+        return effects[:, self.history.rows :]
+
+    def effect_of(self, plan: History, supported: bool = False) -> Tensor:
+        """`B h`: of other future covariates. What is not `supported` by the data can be left out."""
+        columns = changed_columns(self.design, plan, self.seasons, self.p, self.terms)
+        own, posterior = self.design.named("covariate"), self.posterior
+        effect = (posterior.coefficients[:, None, own] @ columns)[:, 0]
+        if not supported:
+            return effect
+        variance = (posterior.covariance[:, own][..., own] @ columns * columns).sum(1)
+        return effect / (1 + (variance * posterior.noise / (effect**2 + 1e-12)) ** 2)

@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor
 
-from nf_timexer.regression.history import mean
+from nf_timexer.regression.history import History, mean
 
 # The power is shrunk towards the first, and stays above the second, which is close to a logarithm.
 USUAL_POWER, LEAST_POWER = 0.3, 0.02
@@ -16,8 +16,11 @@ class BoxCox:
     grow in proportion. Effects that add up in these units then multiply in the data's.
     """
 
-    def __init__(self, y: Tensor, positive: Tensor, is_consecutive: Tensor) -> None:
-        """`y` is `B T` in float64, and above zero where `positive`."""
+    def __init__(self, history: History) -> None:
+        """The zeros of an amount become gaps."""
+        positive, is_consecutive = history.nonnegative, history.is_consecutive[: history.rows]
+        self.is_zero = (history.target <= 0) & positive
+        y = history.target.masked_fill(self.is_zero, torch.nan)
         count, level = (y == y).sum(-1, keepdim=True).clamp(min=1), mean(y)
         self.positive, self.unit = positive, torch.where(positive & (level > 0), level, 1.0)
         self.power = torch.where(positive, _stabilising_power(y, is_consecutive), 1.0)
@@ -28,6 +31,11 @@ class BoxCox:
         hint = torch.where(positive, 1.0, level.abs()) / count**2 * (count < 4)
         self.scale = torch.where(deviation > rounding, deviation, hint + rounding)
         self.scaled = ((y - self.loc) / self.scale).float()
+        # A relative change of 1 for an amount, and otherwise a mean absolute deviation.
+        self.unit_of_shared = torch.where(positive, 1 / self.scale.clamp(min=1e-3), 1.0)
+
+    def restored(self, scaled: Tensor) -> Tensor:
+        return restore(self.loc + self.scale * scaled, self.power, self.unit)
 
 
 def restore(y: Tensor, power: Tensor, unit: Tensor) -> Tensor:

@@ -2,9 +2,11 @@
 
 from torch import Tensor
 
-from nf_timexer.regression.columns import all_groups
+from nf_timexer.regression.columns import all_groups, changed_columns, user_weights
+from nf_timexer.regression.covariates import Covariates
 from nf_timexer.regression.design import Design
 from nf_timexer.regression.history import History
+from nf_timexer.regression.month_days import month_day_group
 from nf_timexer.regression.priors import Priors
 from nf_timexer.regression.ridge import evidence_updates
 from nf_timexer.regression.seasons import Season
@@ -15,28 +17,45 @@ NEWTON_STEPS = 4
 SHIFT_VARIANCE = 100.0
 
 
-def zero_probability(
-    history: History, seasons: tuple[Season, ...], seasonal: bool, p: Priors
-) -> Tensor:
-    """`B h`, for a history whose target is 1 at each zero, and otherwise 0."""
-    groups = [
-        group._replace(variance=p.zero_variance * group.variance)
-        for group in all_groups(history, seasons, p)
-    ]
-    design = Design(groups, len(history.target))
-    coefficients = _logistic(history, design, p)
-    lasting = design.combined(coefficients * design.named("constant", "season", "covariate"))
-    shifts = shift_group(history, lasting[:, : history.rows].sigmoid().detach(), seasons)
-    if shifts.values.any():
-        design = Design([*groups, shifts._replace(variance=SHIFT_VARIANCE)], len(history.target))
-        coefficients = _logistic(history, design, p)
-    columns = ~design.named("season") | seasonal
-    return design.combined(coefficients * columns)[:, history.rows :].sigmoid()
+class Zeros:
+    """Of a history whose target is 1 at each zero, and otherwise 0."""
+
+    def __init__(self, history: History, seasons: tuple[Season, ...], p: Priors) -> None:
+        self.history, self.seasons, self.p, batch = history, seasons, p, len(history.target)
+        groups = [
+            group._replace(variance=p.zero_variance * group.variance)
+            for group in all_groups(Covariates(history, seasons), p)
+        ]
+        self.design = Design(groups, batch)
+        self.coefficients = _logistic(history, self.design, p)
+        lasting, fitted = (
+            self._log_odds(columns)[:, : history.rows].sigmoid().detach()
+            for columns in (self.design.named("constant", "season", "holiday", "covariate"), True)
+        )
+        found = [
+            shift_group(history, lasting, seasons)._replace(variance=SHIFT_VARIANCE),
+            month_day_group(history, (history.target - fitted).nan_to_num()),
+        ]
+        if any(group.values.any() for group in found):
+            self.design = Design([*groups, *found], batch)
+            self.coefficients = _logistic(history, self.design, p)
+
+    def _log_odds(self, columns: Tensor | bool) -> Tensor:
+        return self.design.combined(self.coefficients * columns)
+
+    def chance(self, *without: str) -> Tensor:
+        """`B h`, with these groups of columns left out."""
+        return self._log_odds(~self.design.named(*without))[:, self.history.rows :].sigmoid()
+
+    def effect_of(self, plan: History) -> Tensor:
+        """`B h`: of other future covariates, on the log odds."""
+        columns = changed_columns(self.design, plan, self.seasons, self.p, None)
+        return (self.coefficients[:, None, self.design.named("covariate")] @ columns)[:, 0]
 
 
 def _logistic(history: History, design: Design, p: Priors) -> Tensor:
     """The coefficients, by iteratively reweighted least squares."""
-    flags, seen = history.target.nan_to_num(), history.seen
+    flags, seen = history.target.nan_to_num(), user_weights(history)
     past, rows = design.values[..., : history.rows], seen.sum(1, keepdim=True)
     logits, variances = (0.1 + 0.8 * flags).logit(), design.variances
     for _ in range(NEWTON_STEPS):

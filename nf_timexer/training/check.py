@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import torch
@@ -10,7 +11,7 @@ from scipy.optimize import minimize_scalar
 from scipy.special import expit, logit
 
 from nf_timexer import runtime
-from nf_timexer.config.plan import Findings
+from nf_timexer.config.plan import Findings, Plan
 from nf_timexer.data.panel import Panel
 from nf_timexer.data.summary import Split
 from nf_timexer.inference.backtest import WINDOWS, Backtest, is_clear, sampled_cutoffs
@@ -70,25 +71,27 @@ class Check:
         if not plan.ensemble_weight:
             return
         blends = list(self.forecast().blends)
-        if predictor.config.training.linear_share is None:
-            weight = self._best_weight(blends, seen_before, weight_deviation)
-            plan, blends = (
-                replace(plan, ensemble_weight=weight),
-                [replace(b, weight=weight) for b in blends],
-            )
+        plan = self._best_weights(blends, seen_before, weight_deviation)
+        blends = [_weighted(blend, plan) for blend in blends]
         if predictor.readout().gives_quantiles and not predictor.loss.is_distribution_output:
             plan = replace(plan, width=plan.width * self._best_width(blends, seen_before))
         predictor.plan = plan
 
-    def _best_weight(self, blends: list[Blend], seen_before: bool, deviation: float) -> float:
-        levels, usual = self._levels(), logit(self.prior.ensemble_weight)
-        members = [(b, b.network_columns(levels), b.regression_columns(levels)) for b in blends]
+    def _best_weights(self, blends: list[Blend], seen_before: bool, deviation: float) -> Plan:
+        """One choice after another: of the head's form, of head or network, and of the regression."""
+        levels, plan = self._levels(), self.prior
+        members = [(blend, blend.members(levels)) for blend in blends]
 
-        def columns(change: float) -> list[torch.Tensor]:
-            weight = float(expit(usual + change))
-            return [replace(b, weight=weight).combined(n, r, levels) for b, n, r in members]
+        def columns(changed: Callable[[Plan, float], Plan], change: float) -> list[torch.Tensor]:
+            return [_weighted(b, changed(plan, change)).combined(m, levels) for b, m in members]
 
-        return float(expit(usual + self._most_probable(columns, deviation, seen_before)))
+        choices = [_with_more_years, _with_more_head] * bool(plan.head_shares and not seen_before)
+        choices += [_with_more_regression] * (self.predictor.config.training.linear_share is None)
+        for choice in choices:
+            plan = choice(
+                plan, self._most_probable(partial(columns, choice), deviation, seen_before)
+            )
+        return plan
 
     def _best_width(self, blends: list[Blend], seen_before: bool) -> float:
         def columns(change: float) -> list[torch.Tensor]:
@@ -144,3 +147,28 @@ class Check:
             # A mean or a high quantile is not meant to have the least absolute error.
             0.5 in forecast.readout.column_levels([0.5]) and is_clear(np.array(by_group) - 1e-3),
         )
+
+
+def _weighted(blend: Blend, plan: Plan) -> Blend:
+    return replace(blend, weight=plan.ensemble_weight, head_shares=plan.head_shares)
+
+
+def _moved(share: float, change: float) -> float:
+    """By so much in its log odds."""
+    return float(expit(logit(share) + change))
+
+
+def _with_more_regression(plan: Plan, change: float) -> Plan:
+    return replace(plan, ensemble_weight=_moved(plan.ensemble_weight, change))
+
+
+def _with_more_head(plan: Plan, change: float) -> Plan:
+    total = sum(plan.head_shares)
+    shares = tuple(share / total * _moved(total, change) for share in plan.head_shares)
+    return replace(plan, head_shares=shares)
+
+
+def _with_more_years(plan: Plan, change: float) -> Plan:
+    total = sum(plan.head_shares)
+    yearly = _moved(plan.head_shares[1] / total, change)
+    return replace(plan, head_shares=(total * (1 - yearly), total * yearly))

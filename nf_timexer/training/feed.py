@@ -61,7 +61,11 @@ class Feed(pl.LightningDataModule):
         predictor, training = module.predictor, module.predictor.config.training
         assert predictor.plan.schedule
         self.tables, self.split, self.partitioned, self.seed = tables, split, partitioned, seed
-        self.objective, self.valid_loss = module.objective, module.valid_loss
+        self.predictor, self.objective, self.valid_loss = (
+            predictor,
+            module.objective,
+            module.valid_loss,
+        )
         self.scaler, self.schedule = predictor.scaler(), predictor.plan.schedule
         self.epoch_steps = min(training.val_check_steps, self.schedule.steps)
         self.inference_batch_size = predictor.inference_batch_size(series)
@@ -159,5 +163,5 @@ class Feed(pl.LightningDataModule):
         if index not in self._loaded:
             self._loaded.clear()
             panel = Panel(self.tables[index], self.scaler.layout).without_masked_rows()
-            self._loaded[index] = TrainingSet(panel, self.rules, self.scaler, self.objective)
+            self._loaded[index] = TrainingSet(panel, self.rules, self.predictor, self.objective)
         return self._loaded[index]

@@ -25,6 +25,7 @@ from nf_timexer.training.feed import Feed
 from nf_timexer.training.holdout import Holdout
 from nf_timexer.training.losses import BestWeights, TrainingLoss
 from nf_timexer.training.module import TrainingModule
+from nf_timexer.training.pooling import Pooling
 from nf_timexer.training.progress import StepBar
 from nf_timexer.training.report import ChosenSettings
 from nf_timexer.training.weight_average import WeightAverage
@@ -155,6 +156,7 @@ class Fit:
             TrainingLoss(module.train_trajectories, training.learning_rate),
             *[average] * averages,
             Holdout(predictor, feed, average.use),
+            Pooling(predictor, feed),
             BestWeights(predictor, module.valid_trajectories, self.split.val_size),
             ChosenSettings(predictor),
         ]

@@ -15,6 +15,7 @@ from nf_timexer.inference.backtest import Backtest
 from nf_timexer.inference.forecast import NotFiniteError
 from nf_timexer.inference.predictor import Predictor
 from nf_timexer.inference.regressions import Regressions
+from nf_timexer.networks.step_head import pinball_loss
 from nf_timexer.outputs.distributions import AnyLoss
 from nf_timexer.outputs.readouts import readout_for
 from nf_timexer.training.lookback_dropout import shorten
@@ -48,7 +49,12 @@ class Objective(nn.Module):
         return Validation(panel, cutoffs, split.test_size, loss, regressions)
 
     def training_loss(self, predictor: Predictor, batch: Batch) -> Tensor:
-        return readout_for(predictor.loss).training_loss(predictor(batch), batch)
+        """Its value is the network's loss. The head's adds only its gradient."""
+        loss = readout_for(predictor.loss).training_loss(predictor(batch), batch)
+        if not (predictor.head and batch.head):
+            return loss
+        own = pinball_loss(predictor.head(batch.head.steps), *batch.head[1:])
+        return loss + (own - own.detach())
 
     def validation_loss(self, predictor: Predictor, batch: Any) -> Tensor:
         return batch.loss_of(predictor)

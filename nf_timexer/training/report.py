@@ -19,7 +19,8 @@ def facts(plan: Plan) -> dict[str, Any]:
     return {
         "seasons": ", ".join(f"{round(season.period, 2):g}" for season in plan.seasons) or "none",
         "look-back": plan.layout.input_size,
-        "network weight": 1 - plan.ensemble_weight,
+        "network weight": (1 - plan.ensemble_weight) * (1 - sum(plan.head_shares)),
+        "per-step head weight": (1 - plan.ensemble_weight) * sum(plan.head_shares),
         "regression weight": plan.ensemble_weight,
         "held-out rows": found and found.rows,
         "MAE": found and found.error,

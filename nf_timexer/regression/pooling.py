@@ -1,0 +1,90 @@
+"""Estimates what the series of a panel share, from one history of each."""
+
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+
+from nf_timexer.regression.design import Group
+from nf_timexer.regression.harmonics import season_groups
+from nf_timexer.regression.history import History, mean
+from nf_timexer.regression.priors import PRIORS, Priors
+from nf_timexer.regression.ridge import whitened
+from nf_timexer.regression.seasons import Season
+from nf_timexer.regression.shared import shared_columns
+from nf_timexer.regression.sizes import Regression
+from nf_timexer.regression.transform import BoxCox
+from nf_timexer.regression.trend import trend_groups
+
+LEAST_SERIES = 3
+# The part of a series' variance that one shared column is expected to explain.
+VARIANCE = 0.003
+
+
+class Evidence(NamedTuple):
+    """Each series' normal equations for the shared coefficients, with its own ones integrated out."""
+
+    gram: Tensor  # B Q Q
+    moments: Tensor  # B Q
+    sizes: Tensor  # B Q, the mean square of each column, over its prior variance
+    kinds: Tensor  # B Q, the number of each column's group
+    is_amount: Tensor  # B
+
+
+def evidence(history: History, seasons: tuple[Season, ...], p: Priors = PRIORS) -> Evidence:
+    """The rows are weighted as in the series' own regression."""
+    units = BoxCox(history)
+    history = history._replace(target=units.scaled)
+    fit, groups = Regression(history, seasons, p), shared_columns(history, seasons, p)
+    own = [
+        *trend_groups(history, seasons, p),
+        *season_groups(history, seasons, p, yearly=history.year is None),
+        Group("shift", fit.design.values[:, fit.design.named("shift")], 1e4),
+    ]
+    shared = torch.cat([x.values for x in groups], 1) * units.unit_of_shared[..., None].float()
+    columns = torch.cat([shared, *(x.values.expand(len(shared), -1, -1) for x in own)], 1)
+    x = torch.cat([fit.z[:, None], columns[..., : history.rows]], 1)
+    x = whitened(x, fit.robust_weights, fit.ar * fit.paired, fit.ar).double()
+    gram, count = x @ x.mT, 1 + shared.shape[1]
+    prior = (1 / _variances(own, len(x))).diag_embed()
+    across = gram[:, count:, :count]
+    left = gram[:, :count, :count] - across.mT @ torch.linalg.solve(
+        gram[:, count:, count:] + prior, across
+    )
+    # The noise includes the shared effects, so a series that hardly varies cannot take over.
+    left = left * fit.robust_weights.sum(1)[:, None, None] / (left[:, :1, :1] + 0.1)
+    kinds = torch.repeat_interleave(torch.tensor([x.values.shape[1] for x in groups]))
+    sizes = mean(shared[..., : history.rows] ** 2)[..., 0] / _variances(groups, len(x))
+    return Evidence(
+        left[:, 1:, 1:],
+        left[:, 0, 1:],
+        sizes.double(),
+        kinds.expand(len(x), -1),
+        history.nonnegative[:, 0],
+    )
+
+
+def _variances(groups: list[Group], batch: int) -> Tensor:
+    return torch.cat([x.variance * torch.ones(batch, x.values.shape[-2]) for x in groups], 1)
+
+
+def pooled(found: Evidence) -> Tensor:
+    """`Q` coefficients. Each group keeps the part by which half the series foretell the others."""
+    if len(found.gram) < LEAST_SERIES:
+        return found.moments.new_zeros(found.moments.shape[1])
+    kinds = torch.nn.functional.one_hot(found.kinds[0]).double()
+    halves = [Evidence(*(x[first::2] for x in found)) for first in (0, 1)]
+    gram, moments = 1e-9 * torch.eye(kinds.shape[1]), torch.zeros(kinds.shape[1])
+    for half, other in (halves, halves[::-1]):
+        effects = _solved(half)[:, None] * kinds
+        gram = gram + effects.T @ other.gram.sum(0) @ effects
+        moments = moments + other.moments.sum(0) @ effects
+    return _solved(found) * (kinds @ torch.linalg.solve(gram, moments).clamp(0, 1))
+
+
+def _solved(found: Evidence) -> Tensor:
+    gram, moments = found.gram.sum(0), found.moments.sum(0)
+    sizes = found.sizes.mean(0)
+    root = torch.where(sizes > 0, VARIANCE / sizes, 0.0).sqrt()
+    precision = root[:, None] * gram * root + torch.eye(len(gram))
+    return root * torch.linalg.solve(precision, root * moments)

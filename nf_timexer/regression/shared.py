@@ -1,0 +1,56 @@
+"""What the series of a panel share: a yearly shape, and the effects of holidays and covariates.
+
+Its coefficients are relative changes for amounts, and otherwise in mean absolute deviations.
+"""
+
+import math
+from functools import cache
+
+import torch
+from torch import Tensor
+
+from nf_timexer.regression.covariates import centred
+from nf_timexer.regression.design import Group
+from nf_timexer.regression.history import MOST_COVARIATES, History, mean
+from nf_timexer.regression.holidays import holiday_groups
+from nf_timexer.regression.priors import Priors
+from nf_timexer.regression.seasons import DATES, Season
+
+
+def shared_columns(history: History, seasons: tuple[Season, ...], p: Priors) -> list[Group]:
+    """Columns that mean the same in every series."""
+    groups = []
+    if history.year is not None:
+        orders, table = _yearly_waves(history.year_harmonics)
+        groups.append(Group("season", table[history.year].mT, orders**-1.0))
+    if holidays := holiday_groups(history, seasons, p):
+        groups.append(Group("holiday", torch.cat([x.values for x in holidays], 1), 1.0))
+    if count := min(len(history.directions), MOST_COVARIATES):
+        # A flag acts by its value, and a price by its ratio to the usual one.
+        x = history.future[:, :count]
+        is_positive = ~(x[..., : history.rows] <= 0).any(2, keepdim=True)
+        logs = x.clamp(min=1e-3 * mean(x[..., : history.rows])).log() * is_positive
+        values = centred(torch.cat([x, logs], 1), history.target)[0]
+        groups.append(Group("covariate", values.nan_to_num(0.0, 0.0, 0.0).float(), 1.0))
+    return groups
+
+
+def shared_groups(history: History, seasons: tuple[Season, ...], p: Priors) -> list[Group]:
+    """A column for each kind of shared effect. A series is expected to follow it in full."""
+    if history.shared is None:
+        return []
+    groups = shared_columns(history, seasons, p)
+    parts = history.shared.split([group.values.shape[1] for group in groups], 1)
+    noise = mean(history.target.diff() ** 2) / 2 + 1e-4
+    return [
+        Group(group.name, part[:, None] @ group.values, p.shared / noise, p.shared_dof, 1.0)
+        for group, part in zip(groups, parts, strict=True)
+    ]
+
+
+@cache
+def _yearly_waves(harmonics: int) -> tuple[Tensor, Tensor]:
+    """Each column's order, and its value on each date."""
+    orders = torch.arange(1.0, harmonics + 1)
+    angles = 2 * math.pi * orders * torch.arange(DATES["year"])[:, None] / DATES["year"]
+    return orders.repeat(2), torch.cat([angles.cos(), angles.sin()], 1)
