@@ -9,6 +9,7 @@ from benchmarks import (
     search,
     shapes,
     speed,
+    totals,
     updates,
 )
 
@@ -23,6 +24,7 @@ MODULES = (
     search,
     pretraining,
     speed,
+    totals,
     updates,
 )
 TABLES = {name: table for module in MODULES for name, table in module.TABLES.items()}

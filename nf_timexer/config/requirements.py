@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from nf_timexer.config import checks, limits
 from nf_timexer.config.settings import Config
+from nf_timexer.data.bounds import Bounds
 from nf_timexer.data.summary import Split, Summary
 from nf_timexer.data.table import Table
 from nf_timexer.outputs.distributions import family_of
@@ -47,8 +48,25 @@ def check_joint_series(count: int, n_series: int | None) -> None:
 def check_table(table: Table, config: Config) -> None:
     covariates = config.covariates
     check_columns(table, covariates.hist, covariates.futr, covariates.stat)
+    check_bounds(table, config.bounds, covariates.hist)
     if config.joint:
         check_joint_series(len(table), config.n_series)
+
+
+def check_bounds(table: Table, bounds: Bounds, hist: Sequence[str]) -> None:
+    for name in bounds.columns:
+        if name == table.target or name in hist:
+            raise ValueError(
+                f"bounds has {name!r}, whose future values are not known. Name a static or a "
+                "future column."
+            )
+        if name not in (present := [*table.columns, *table.static]):
+            raise ValueError(
+                f"bounds has {name!r}, which is in neither df nor static_df."
+                f"{checks.suggestion(name, present)}"
+            )
+        if name in table.categories:
+            raise ValueError(f"bounds has {name!r}, which holds categories. Convert it to numbers.")
 
 
 def check_val_size(val_size: int, h: int) -> None:

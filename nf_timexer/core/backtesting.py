@@ -14,12 +14,16 @@ from nf_timexer.core.forecasting import Forecasts
 from nf_timexer.core.levels import Levels
 from nf_timexer.core.model_list import ModelList
 from nf_timexer.core.state import State
+from nf_timexer.core.sums import Sums
 from nf_timexer.data.table import Table
 from nf_timexer.data.windows import Columns, Windows, observed_before
 from nf_timexer.frames.frequency import steps_from
 from nf_timexer.frames.reading import FrameSchema
 from nf_timexer.frames.slicing import covering, ids_of, times_of, up_to
 from nf_timexer.frames.vintages import Vintages, read_cutoffs
+
+# Totals hold the whole distribution of each step, so they take this many steps at a time.
+STEPS_AT_ONCE = 2**18
 
 
 def choose_windows(
@@ -30,6 +34,7 @@ def choose_windows(
     test_size: int | None,
     step_size: int,
     cutoffs: Any,
+    ends: np.ndarray,
 ) -> Windows:
     """From one of the three ways to say when to forecast. `val_size` is None if nothing trains."""
     ways = [None if n_windows == 1 else n_windows, test_size, cutoffs]
@@ -37,7 +42,7 @@ def choose_windows(
         raise ValueError("Pass only one of n_windows, test_size and cutoffs.")
     if cutoffs is None:
         count = _count(h, n_windows, test_size, step_size)
-        windows = Windows.rolling(table, table.lengths, count, step_size, h)
+        windows = Windows.rolling(table, ends, count, step_size, h)
     else:
         windows = Windows.scored(table, rows_after(table, cutoffs), h)
         count = windows.rows.shape[1]
@@ -100,6 +105,7 @@ class Backtester:
     levels: Levels
     options: dict[str, Any]
     vintages: Vintages | None
+    sums: Sums | None = None
 
     def of_fitted(self, models: ModelList, state: State) -> Columns:
         """The forecasts of the models as they are."""
@@ -112,7 +118,8 @@ class Backtester:
         """Train before the first window and every `refit`th, in place unless weights leak."""
         table, windows, columns = self.table, self.windows, Columns()
         staggered = stages.is_staggered(table, windows)
-        groups = stages.groups(table, windows) if staggered else [windows]
+        together = self.sums.groups if self.sums else np.arange(len(table))
+        groups = stages.groups(table, windows, together) if staggered else [windows]
         for group in groups:
             # Both start from the same weights, or a short early fit would settle the look-back.
             own = models if group is groups[-1] else ModelList([*map(duplicate, models.unwrapped)])
@@ -149,15 +156,24 @@ class Backtester:
 
     def _forecast(self, models: ModelList, state: State) -> Columns:
         table, windows = covering(self.table, self.windows), self.windows
-        if self.vintages is None:
+        if not (self.vintages or self.sums):
             return Forecasts(state, table, windows, self.options).columns(models, self.levels)
-        # One window's horizon is the next one's history, so each needs a table of its own.
-        columns, window = Columns(), windows.wanted.nonzero()[1]
-        for index in np.unique(window):
-            known = self.vintages.written_into(table, windows, index)
-            forecasts = Forecasts(state, known, windows.part(slice(index, index + 1)), self.options)
-            _place(columns, forecasts.columns(models, self.levels), window == index)
+        # With vintages, one window's horizon is the next one's history, so each has its own table.
+        size = 1 if self.vintages else max(STEPS_AT_ONCE // (len(table) * windows.h), 1)
+        columns, part = Columns(), windows.wanted.nonzero()[1] // size
+        columns_of = self.sums.on_steps if self.sums else Forecasts.columns
+        for index in np.unique(part):
+            known = self.vintages.written_into(table, windows, index) if self.vintages else table
+            chosen = windows.part(slice(index * size, (index + 1) * size))
+            found = columns_of(Forecasts(state, known, chosen, self.options), models, self.levels)
+            _place(columns, found, part == index)
         return columns
+
+    def frame(self, exact: Table, columns: Columns, schema: FrameSchema, gap: int) -> Any:
+        """`exact` has the targets in the user's precision."""
+        if self.sums:
+            return self.sums.beside_actuals(exact, self.windows, columns, schema)
+        return beside_actuals(exact, self.windows, columns, schema, gap)
 
 
 def _place(columns: Columns, part: Columns, where: np.ndarray) -> None:

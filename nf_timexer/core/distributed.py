@@ -135,7 +135,7 @@ def forecast(
 ) -> Any:
     """`call` is a method such as `predict`. Each worker calls it on pandas frames of its series."""
     (df, static_df, futr_df), state = frames, nf.state
-    reader = reader_for(ModelList(nf.models), state, nf.freq, state.schema)
+    reader = reader_for(ModelList(nf.models), state, nf.freq, state.schema, static_df)
     if reader.joint:
         spark.refuse_joint("One of the models")
     if same_dates:

@@ -11,10 +11,12 @@ import numpy as np
 from nf_timexer._neuralforecast.container import FIXED_QUANTILES, IMPLICIT_QUANTILES
 from nf_timexer.core.levels import Levels
 from nf_timexer.core.model_list import ModelList
-from nf_timexer.core.named_models import NamedModel
+from nf_timexer.core.named_models import NamedModel, Run
 from nf_timexer.core.state import State
+from nf_timexer.data.bounds import Limits
 from nf_timexer.data.table import Table
 from nf_timexer.data.windows import Columns, Windows, observed_before
+from nf_timexer.outputs.paths import LEVELS, changed_mean
 
 # A look-back is far too short with fewer observed points than this fraction of the usual number.
 LITTLE_HISTORY = 0.25
@@ -28,8 +30,17 @@ def has_point_loss(entry: NamedModel) -> bool:
     )
 
 
-def check_levels(models: ModelList, levels: Levels, conformal: bool) -> None:
+def check_levels(models: ModelList, levels: Levels, conformal: bool, summed: bool = False) -> None:
     """Refuse intervals that no model can give, and warn if only some models can."""
+    asked = ["-mean column"] * levels.mean + ["interval of a total"] * bool(summed and levels)
+    if asked and (lacking := [entry.name for entry in models if not entry.has_mean]):
+        warnings.warn(
+            f"{lacking} give no {' and no '.join(asked)}. That needs a model of nf_timexer with "
+            "the default loss, a loss of several quantiles or a distribution.",
+            stacklevel=3,
+        )
+    if summed:
+        return
 
     def gives_them(entry: NamedModel) -> bool:
         has_them = set(levels.suffixes()) <= set(entry.loss.output_names)
@@ -46,10 +57,10 @@ def check_levels(models: ModelList, levels: Levels, conformal: bool) -> None:
         warnings.warn(problem, stacklevel=2)
 
 
-def column_quantiles(models: ModelList, levels: Levels) -> dict[str, float]:
-    """The quantile of each forecast column that is one."""
+def column_quantiles(models: ModelList, levels: Levels) -> dict[str, float | None]:
+    """The quantile of each forecast column that is one, and None for a mean."""
     asked = [*levels.suffixes(), *levels.suffixes(conformal=True)]
-    quantiles = dict[str, float]()
+    quantiles = dict[str, float | None]({f"{entry.name}-mean": None for entry in models})
     for entry in models:
         loss = entry.loss
         own = loss.output_names[loss.is_distribution_output :], getattr(loss, "quantiles", [])
@@ -71,20 +82,60 @@ class Forecasts:
     def scaled(self) -> Table:
         return self.state.scalers.scale(self.table)
 
+    @cached_property
+    def _runs(self) -> dict[str, Run]:
+        return {}
+
+    def _run(self, entry: NamedModel) -> Run:
+        if entry.name not in self._runs:
+            self._runs.clear()  # models are asked one after another
+            arguments = self.scaled, self.windows, self.state.vocabularies, self.options
+            self._runs[entry.name] = entry.run(*arguments)
+        return self._runs[entry.name]
+
     def of(self, entry: NamedModel, quantiles: Sequence[float] | None = None) -> np.ndarray:
         """What `NamedModel.forecast` gives, in the target's unit."""
-        state, windows = self.state, self.windows
-        values = entry.forecast(self.scaled, windows, quantiles, state.vocabularies, self.options)
-        if self.table.target not in state.scalers.temporal:
-            return values
-        return self._floored(entry, state.scalers.unscale(self.table, values, windows.series))
+        if entry.is_plain:
+            values = self._run(entry).columns(quantiles)
+        else:
+            vocabularies = self.state.vocabularies
+            values = entry.forecast(
+                self.scaled, self.windows, quantiles, vocabularies, self.options
+            )
+        return values if self.scaled.has_own_units else self._clipped(entry, self._unscaled(values))
 
-    def _floored(self, entry: NamedModel, values: np.ndarray) -> np.ndarray:
-        """Clip at zero again, as the model sees neither unscaled values nor conformal bounds."""
-        loss, floor = entry.loss, entry.floor(self.table, self.windows)
+    def mean(self, entry: NamedModel) -> np.ndarray:
+        """`windows h`, for a model that `has_mean`."""
+        run = self._run(entry)
+        if self.scaled.has_own_units:
+            return run.mean()
+        quantiles = run.columns(LEVELS)[..., 1 : 1 + len(LEVELS)]
+        return changed_mean(run.mean(), quantiles, self._unscaled, self.limits(entry))
+
+    def additive(self, entry: NamedModel) -> np.ndarray:
+        """What a total sums: the mean, or else the point forecast."""
+        if entry.has_mean:
+            return self.mean(entry)
+        levels = entry.loss.quantiles if isinstance(entry.loss, FIXED_QUANTILES) else np.zeros(1)
+        return self.of(entry)[..., int(abs(levels - 0.5).argmin())]
+
+    def limits(self, entry: NamedModel) -> Limits:
+        """`windows h`: the user's bounds, and the floor where it lies between them."""
+        table, windows = self.table, self.windows
+        low, high = (
+            x[:, 0] for x in entry.bounds.at(table, windows.cutoffs(table, False), windows.h)
+        )
+        return Limits(entry.floor(table, windows)[:, None].clip(low, high), high)
+
+    def _unscaled(self, values: np.ndarray) -> np.ndarray:
+        return self.state.scalers.unscale(self.table, values, self.windows.series)
+
+    def _clipped(self, entry: NamedModel, values: np.ndarray) -> np.ndarray:
+        """Again, as the model sees neither unscaled values nor conformal bounds."""
+        loss = entry.loss
         parameters = len(loss.param_names) if getattr(loss, "return_params", False) else 0
         forecasts = values[..., : values.shape[-1] - parameters]
-        forecasts[:] = forecasts.clip(floor[:, None, None])
+        forecasts[:] = self.limits(entry).clip(forecasts)
         return values
 
     def with_quantiles(self, entry: NamedModel, quantiles: Sequence[float]) -> np.ndarray:
@@ -93,14 +144,15 @@ class Forecasts:
             return self.of(entry, quantiles)
         point = self.of(entry)[..., 0]
         bounds = conformal.bounds(entry.name, self.table, self.windows, point, quantiles)
-        return self._floored(entry, np.dstack([point, bounds]))
+        return self._clipped(entry, np.dstack([point, bounds]))
 
     def columns(self, models: ModelList, levels: Levels) -> Columns:
-        return {
-            entry.name + suffix: values
-            for entry in models
-            for suffix, values in self._named(entry, levels).items()
-        }
+        columns = Columns()
+        for entry in models:
+            columns |= {entry.name + suffix: x for suffix, x in self._named(entry, levels).items()}
+            if levels.mean and entry.has_mean:
+                columns[f"{entry.name}-mean"] = self.mean(entry)
+        return columns
 
     def _named(self, entry: NamedModel, levels: Levels) -> Columns:
         loss, conformal = entry.loss, self.state.conformal is not None and has_point_loss(entry)

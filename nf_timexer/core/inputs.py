@@ -27,12 +27,22 @@ def check_options(options: Mapping[str, Any], method: Callable[..., Any]) -> Non
         raise TypeError(f"{method.__name__} has no argument {name!r}.{hint}")
 
 
-def reader_for(models: ModelList, state: State, freq: Any, schema: FrameSchema) -> Reader:
+def reader_for(
+    models: ModelList, state: State, freq: Any, schema: FrameSchema, static_df: Any = None
+) -> Reader:
+    """A bound that no model lists is static if a `static_df` has had it, and otherwise future."""
     declared = dict.fromkeys(models.listed("cat_exog_list"), ())
     kinds = replace(state.kinds, categories={**declared, **state.kinds.categories})
     step = read_step(freq, schema.polars or state.schema.polars)
     future, historic, static = map(models.listed, COVARIATE_LISTS)
-    return Reader(schema.keys, freq, step, future, historic, static, kinds, models.joint, state.ids)
+    named = dict.fromkeys(name for entry in models for name in entry.bounds.columns)
+    unlisted = [name for name in named if name not in (*future, *static, schema.keys.target)]
+    header = [*state.static_df, *getattr(static_df, "columns", ())]
+    static += tuple(name for name in unlisted if name in header)
+    future += (bounds := tuple(name for name in unlisted if name not in header))
+    return Reader(
+        schema.keys, freq, step, future, historic, static, kinds, models.joint, state.ids, bounds
+    )
 
 
 def read_history(reader: Reader, state: State, df: Any, static_df: Any) -> Table:
@@ -48,5 +58,6 @@ def read_history(reader: Reader, state: State, df: Any, static_df: Any) -> Table
 def known_static(state: State, *tables: Table) -> list[pd.DataFrame]:
     """Frames of the static values that these tables and the object hold."""
     held = [table for table in (*tables, state.history) if table and table.static]
-    frames = [static_frame(table, state.schema.keys.id) for table in held]
-    return [*frames, pd.DataFrame(state.spare_static)] if state.spare_static else frames
+    id_col = state.schema.keys.id
+    given = (pd.DataFrame({id_col: x.index, name: x.array}) for name, x in state.static_df.items())
+    return [*(static_frame(table, id_col) for table in held), *given]

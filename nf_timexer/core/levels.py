@@ -7,6 +7,8 @@ from typing import Any
 
 from neuralforecast.utils import level_to_quantiles
 
+from nf_timexer.config import checks
+
 
 @dataclass(frozen=True)
 class Levels:
@@ -14,14 +16,16 @@ class Levels:
 
     quantiles: tuple[float, ...] = ()
     levels: tuple[float, ...] = ()
+    mean: bool = False  # whether that is asked for too
 
     @classmethod
-    def read(cls, level: Any, quantiles: Any) -> "Levels":
+    def read(cls, level: Any, quantiles: Any, mean: bool = False) -> "Levels":
+        checks.flags(mean=mean)
         if level is not None and quantiles is not None:
             raise ValueError("Both level and quantiles were given. Pass only one of them.")
         levels = _numbers("level", level, 100)
         bounds = sorted(level_to_quantiles(levels) + [0.5] * (0 in levels))  # both ends of level 0
-        return cls(tuple(bounds) or _numbers("quantiles", quantiles, 1), levels)
+        return cls(tuple(bounds) or _numbers("quantiles", quantiles, 1), levels, mean)
 
     def __bool__(self) -> bool:
         return bool(self.quantiles)

@@ -2,7 +2,8 @@
 
 import threading
 from collections.abc import Mapping, Sequence
-from contextlib import nullcontext
+from contextlib import AbstractContextManager, nullcontext
+from dataclasses import dataclass
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -11,12 +12,15 @@ from torch import nn
 
 from nf_timexer.checkpoint.category_numbers import as_trained
 from nf_timexer.config.requirements import check_explained_horizon
+from nf_timexer.data.bounds import Bounds
 from nf_timexer.data.categories import Vocabulary
 from nf_timexer.data.seen_rows import SeenRows
 from nf_timexer.data.signs import Signs
 from nf_timexer.data.table import Table
 from nf_timexer.data.windows import Windows
+from nf_timexer.inference.forecast import Forecast
 from nf_timexer.models.forecaster import Forecaster
+from nf_timexer.outputs.dependence import Dependence
 from nf_timexer.search.auto_model import AutoModel
 
 # One of ours, one of NeuralForecast's, an Auto form of either, or HINT.
@@ -55,6 +59,24 @@ class NamedModel:
     def gives_quantiles(self) -> bool:
         """Whether `forecast` takes any quantiles."""
         return inner(self.model).gives_quantiles
+
+    @property
+    def is_plain(self) -> bool:
+        """Whether it is one of ours, and not reconciled."""
+        return isinstance(self.model, Forecaster | AutoModel)
+
+    @property
+    def has_mean(self) -> bool:
+        """Whether it has a distribution, which gives a mean and the intervals of totals."""
+        return self.is_plain and self.gives_quantiles
+
+    @property
+    def dependence(self) -> Dependence | None:
+        return (self.trained.plan.dependence or Dependence()) if self.is_plain else None
+
+    @property
+    def bounds(self) -> Bounds:
+        return inner(self.model).bounds if is_ours(self.model) else Bounds()
 
     @property
     def seen_rows(self) -> SeenRows:
@@ -96,14 +118,37 @@ class NamedModel:
         options: Mapping[str, Any],
     ) -> np.ndarray:
         """`windows, h, columns`: the loss's own, or the point, `quantiles` and any parameters."""
+        return self.run(table, windows, vocabularies, options).columns(quantiles)
+
+    def run(
+        self, table: Table, windows: Windows, vocabularies: Vocabularies, options: Mapping[str, Any]
+    ) -> "Run":
         table = as_trained(table, self.name, vocabularies)
         cutoffs = windows.cutoffs(table, self.joint)
         if config := options.get("explainer_config"):
             check_explained_horizon(windows.h, self.trained.config)
             self.model.explanations = self.model.explain(table, cutoffs, config)
-        with ONE_AT_A_TIME if self.loss.is_distribution_output else nullcontext():
-            values = self.model.forecast(table, cutoffs, windows.h).columns(quantiles)
-        return windows.pick(values, self.joint)
+        lock = ONE_AT_A_TIME if self.loss.is_distribution_output else nullcontext()
+        with lock:
+            return Run(self.model.forecast(table, cutoffs, windows.h), windows, self.joint, lock)
+
+
+@dataclass(frozen=True)
+class Run:
+    """A model has run on the wanted windows, and can be asked for more without running again."""
+
+    forecast: Forecast
+    windows: Windows
+    joint: bool
+    lock: AbstractContextManager[Any]
+
+    def columns(self, quantiles: Sequence[float] | None) -> np.ndarray:
+        with self.lock:
+            return self.windows.pick(self.forecast.columns(quantiles), self.joint)
+
+    def mean(self) -> np.ndarray:
+        with self.lock:
+            return self.windows.pick(self.forecast.mean, self.joint)
 
 
 class Reconciled(NamedModel):

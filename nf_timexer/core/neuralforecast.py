@@ -18,11 +18,13 @@ from nf_timexer.core.levels import Levels
 from nf_timexer.core.model_list import ModelList
 from nf_timexer.core.request import ForecastRequest, horizon, missing_future
 from nf_timexer.core.storage import Storage
+from nf_timexer.core.sums import Sums
 from nf_timexer.data.windows import Windows
 from nf_timexer.frames import slicing
 from nf_timexer.frames.history import own
 from nf_timexer.frames.reading import FrameSchema, Keys
 from nf_timexer.frames.vintages import Vintages
+from nf_timexer.totals.grouping import Grouping
 
 
 class NeuralForecast(Storage):
@@ -82,7 +84,7 @@ class NeuralForecast(Storage):
                 starts within `h` steps of it. Any other frame replaces the stored data, with a
                 warning if that discards most of it. Pass None to train on the stored data.
             static_df: The static covariates, with the id column and a row for each series. You can
-                leave it out if they are columns of `df`.
+                leave it out if they are columns of `df`. All its columns are stored, for `sum_by`.
             val_size: How many rows at the end of each series are held out for validation. It must
                 be 0, or at least `h`. With validation rows, the models of this package keep the
                 weights that had the lowest validation loss.
@@ -112,7 +114,7 @@ class NeuralForecast(Storage):
         state = self.state.blank() if use_init_models else self.state
         if df is not None:
             state = replace(state, schema=FrameSchema.of(df, Keys(id_col, time_col, target_col)))
-        reader = inputs.reader_for(models, state, self.freq, state.schema)
+        reader = inputs.reader_for(models, state, self.freq, state.schema, static_df)
         models.check(val_size if val_df is None else None)
         if distributed.is_spark(df) or isinstance(df, list | tuple):
             distributed.refuse_options(
@@ -122,7 +124,7 @@ class NeuralForecast(Storage):
                 state = distributed.fit(
                     models, state, reader, (df, static_df), val_size, distributed_config
                 )
-                return self._keep(models, state)
+                return self._keep(models, state.knowing(static_df))
         table = inputs.read_history(reader, state, df, static_df)
         if df is not None:
             table = further_fits.with_stored_rows(models, reader, state, table, (df, static_df))
@@ -132,10 +134,9 @@ class NeuralForecast(Storage):
             val_size = max(int((history.lengths - table.lengths).max()), models.h)
             table = slicing.between(history, 0, table.lengths + val_size)
         further_fits.warn_of_discarded_history(state.history, history)
-        spare = reader.spare_static(table, static_df) or state.spare_static
         with undone_on_failure(self.models):
             state = Fitting(val_size, prediction_intervals, self._afresh).fit(models, state, table)
-            return self._keep(models, replace(state, history=history, spare_static=spare))
+            return self._keep(models, replace(state, history=history).knowing(static_df))
 
     def predict(
         self,
@@ -149,6 +150,9 @@ class NeuralForecast(Storage):
         h: int | None = None,
         same_dates: bool = False,
         ids: Sequence[Any] | None = None,
+        mean: bool = False,
+        sum_by: Sequence[str] | None = None,
+        sum_over: int | str | None = None,
         **data_kwargs: Any,
     ) -> Any:
         """Forecast the next `h` steps of every series.
@@ -178,6 +182,14 @@ class NeuralForecast(Storage):
                 series is forecast from its own last row.
             ids: The series to forecast. By default it is all of them. `futr_df` needs only their
                 rows, unless there is a joint model, which still reads every series.
+            mean: Whether to add each model's mean, in a column such as `TimeXer-mean`. Means add
+                up, and medians do not. A model needs a distribution, as with the default loss.
+            sum_by: Static covariates or other columns of `static_df`, by which the series are
+                summed. They take the place of the id, and `[]` sums all series. A total's forecast
+                is the sum of the means, and its intervals allow for errors that move together.
+            sum_over: A number of steps or a pandas frequency, such as `7` or `"MS"`, over which the
+                steps are summed. A period is labelled by its last time, and is left out if the
+                horizon covers only a part of it.
             **data_kwargs: Passed on to NeuralForecast's own models, which take `random_seed` and
                 the arguments of PyTorch's `DataLoader`. The models of this package ignore them.
 
@@ -193,20 +205,28 @@ class NeuralForecast(Storage):
         """
         inputs.check_options(data_kwargs, NeuralForecast.predict)
         models, state = ModelList(self.models), self.fitted_state()
-        levels, frames = Levels.read(level, quantiles), (df, static_df, futr_df)
-        check_levels(models, levels, state.conformal is not None)
+        levels, frames = Levels.read(level, quantiles, mean), (df, static_df, futr_df)
+        grouping = Grouping.read(sum_by, sum_over)
+        check_levels(models, levels, state.conformal is not None, bool(grouping))
         if distributed.runs_on_spark(state, df):
             horizon(models, h)
             if ids is not None:
                 raise ValueError("ids does not work on Spark. Filter the frame, and pass it as df.")
+            if sum_by is not None:
+                raise ValueError(
+                    "sum_by does not work on Spark, which splits the series between workers. Pass "
+                    "a pandas or polars frame as df, or sum the column that mean=True adds."
+                )
+            data_kwargs |= {"mean": mean, "sum_over": sum_over}
             call = partial(
                 NeuralForecast.predict, level=level, quantiles=quantiles, h=h, **data_kwargs
             )
             return distributed.forecast(self, call, frames, engine, same_dates)
         with_new_ids = "explainer_config" not in data_kwargs
-        return ForecastRequest.read(
+        request = ForecastRequest.read(
             self, frames, h, same_dates, with_new_ids, ids, **data_kwargs
-        ).predict(levels)
+        )
+        return request.totals(levels, grouping, frames) if grouping else request.predict(levels)
 
     def simulate(
         self,
@@ -216,7 +236,7 @@ class NeuralForecast(Storage):
         n_paths: int = 100,
         quantiles: Sequence[float] | None = None,
         seed: int | None = None,
-        method: str = "gaussian_copula",
+        method: str | None = None,
         verbose: bool = False,
         engine: Any = None,
         same_dates: bool = False,
@@ -224,21 +244,23 @@ class NeuralForecast(Storage):
     ) -> Any:
         """Draw possible paths of each series over the horizon.
 
-        Use paths for a question that spans several steps, such as the range of next week's total,
-        which the intervals of single steps cannot answer. A model with a point loss must have been
-        fitted with `prediction_intervals`.
+        Use paths for a question that spans several steps or series, such as the day on which stock
+        runs out. For a plain total, `predict` has `sum_by` and `sum_over`. A model with a point
+        loss must have been fitted with `prediction_intervals`. With the models of this package,
+        the paths of a series of counts are whole numbers.
 
         Args:
             df: The history to forecast from. By default it is the stored data.
             static_df: The static covariates of new series, or changed values for known ones.
             futr_df: The future covariates over the horizon, as in `predict`.
             n_paths: How many paths to draw for each series.
-            quantiles: The quantiles that describe each step's distribution. By default they are the
-                99 percentiles.
+            quantiles: The quantiles that describe each step's distribution. By default there are 65
+                from 0.0007 to 0.9993, or the 99 percentiles for NeuralForecast's methods.
             seed: A random seed, which makes the paths repeatable.
-            method: How the steps of a path depend on each other. `"gaussian_copula"` uses the
-                autocorrelation of the series' history, and `"schaake_shuffle"` copies the order of
-                the values in stretches of that history.
+            method: By default, the steps and the series of a path move together as the model's
+                errors did on held-out rows. NeuralForecast's methods draw each series alone.
+                `"gaussian_copula"`, the default for its own models, uses the autocorrelation of the
+                history, and `"schaake_shuffle"` copies the order of the values in stretches of it.
             verbose: Has no effect. It is accepted so that code written for NeuralForecast runs.
             engine: The Spark session. It is needed only to simulate without `df` after a fit on
                 Spark.
@@ -358,6 +380,9 @@ class NeuralForecast(Storage):
         cutoffs: Sequence[Any] | None = None,
         gap: int = 0,
         futr_df: Any = None,
+        mean: bool = False,
+        sum_by: Sequence[str] | None = None,
+        sum_over: int | str | None = None,
         **data_kwargs: Any,
     ) -> Any:
         """Backtest the models, and return their forecasts beside the actual values.
@@ -406,6 +431,12 @@ class NeuralForecast(Storage):
                 the time, and a `cutoff` column that says when each was made. Each step of a window
                 gets the newest row from its cutoff or before, for every model. Training, and the
                 history before each cutoff, use the actual values in `df`.
+            mean: Whether to add each model's mean, as in `predict`.
+            sum_by: The columns by which the series are summed, as in `predict`. The windows count
+                back from the end of each group. The target is the total of the same rows, and a
+                total with an unobserved row is left out.
+            sum_over: The number of steps, or the pandas frequency, over which the steps after the
+                `gap` are summed, as in `predict`.
             **data_kwargs: Passed on to NeuralForecast's own models, which take `random_seed` and
                 the arguments of PyTorch's `DataLoader`. The models of this package ignore them.
 
@@ -419,7 +450,8 @@ class NeuralForecast(Storage):
                 a row that is scored.
         """
         inputs.check_options(data_kwargs, NeuralForecast.cross_validation)
-        models, levels = ModelList(self.models), Levels.read(level, quantiles)
+        models, levels = ModelList(self.models), Levels.read(level, quantiles, mean)
+        grouping = Grouping.read(sum_by, sum_over)
         state = self.fitted_state() if use_fitted else self.state
         if use_fitted and (refit or use_init_models or prediction_intervals):
             raise ValueError(
@@ -429,15 +461,23 @@ class NeuralForecast(Storage):
             )
         h, val_size = horizon(models, h), val_size or 0
         checks.whole(0, val_size=val_size, refit=int(refit))
-        check_levels(models, levels, bool(state.conformal if use_fitted else prediction_intervals))
+        conformal = bool(state.conformal if use_fitted else prediction_intervals)
+        check_levels(models, levels, conformal, bool(grouping))
         schema = (
             state.schema if df is None else FrameSchema.of(df, Keys(id_col, time_col, target_col))
         )
-        reader = inputs.reader_for(models, state, self.freq, schema)
+        reader = inputs.reader_for(models, state, self.freq, schema, static_df)
         exact = inputs.read_history(reader, state, df, static_df)
         table = exact if df is None else own(exact)
+        sums = grouping and Sums.read(
+            grouping, state, schema, [table], slicing.ids_of(table), (static_df, df)
+        )
+        ends, held_out = (
+            sums.ends(table) if sums else table.lengths,
+            None if use_fitted else val_size,
+        )
         windows = backtesting.choose_windows(
-            table, h, None if use_fitted else val_size, n_windows, test_size, step_size, cutoffs
+            table, h, held_out, n_windows, test_size, step_size, cutoffs, ends
         )
         fitting = Fitting(val_size, prediction_intervals, self._afresh)
         if not use_fitted and stages.is_staggered(table, windows):
@@ -445,11 +485,13 @@ class NeuralForecast(Storage):
         if models.joint and cutoffs is None:
             stages.warn_of_untested_series(table, windows)
         backtesting.check_gap(table, windows, gap)
+        if sums:
+            sums.grouping.check(h - gap, table.step)
+            windows = (sums := replace(sums, gap=gap)).complete(table, windows)
         vintages = Vintages.read(reader, table, windows, futr_df, gap)
-        tester = backtesting.Backtester(table, windows, levels, data_kwargs, vintages)
+        tester = backtesting.Backtester(table, windows, levels, data_kwargs, vintages, sums)
         if use_fitted:
-            columns = tester.of_fitted(models, state)
-            return backtesting.beside_actuals(exact, windows, columns, schema, gap)
+            return tester.frame(exact, tester.of_fitted(models, state), schema, gap)
 
         models.check(val_size)
         keeps_fit = state.fitted and state.tested is None
@@ -457,10 +499,10 @@ class NeuralForecast(Storage):
             models, state = self._afresh(), state.blank()
         elif keeps_fit:
             models = ModelList(list(map(duplicate, self.models)))
-        state = replace(state, schema=schema)
+        state = replace(state, schema=schema).knowing(static_df)
         with nullcontext() if keeps_fit else undone_on_failure(self.models):
             columns, models, state = tester.run(fitting, models, state, int(refit))
-            result = backtesting.beside_actuals(exact, windows, columns, schema, gap)
+            result = tester.frame(exact, columns, schema, gap)
             if not keeps_fit:
                 self._keep(models, state)
         return result

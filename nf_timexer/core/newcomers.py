@@ -80,7 +80,8 @@ class Newcomers:
         target = target.astype(table.columns[table.target].dtype)
         borrowed = replace(borrowed, columns={**borrowed.columns, table.target: target})
         scalers = state.scalers.for_other_series(borrowed, borrowed.lengths)
-        stand_ins = _with_plans(borrowed, new, reader.future, h)
+        bounds = [name for entry in models for name in entry.bounds.columns]
+        stand_ins = _with_plans(borrowed, new, (*reader.future, *reader.bounds), bounds, h)
         warnings.warn(
             f"futr_df has ids without any history: {ids[:10].tolist()}. They are forecast from "
             "the series that are most like them. If they are not new series, check their spelling.",
@@ -89,16 +90,11 @@ class Newcomers:
         windows = Windows.at_end(stand_ins, h)
         return cls(ids, Forecasts(replace(state, scalers=scalers), stand_ins, windows))
 
-    def pooled(self, values: np.ndarray, quantile: float) -> np.ndarray:
-        """Pool a column over the stand-ins, by the same quantile that the column forecasts."""
+    def pooled(self, values: np.ndarray, quantile: float | None) -> np.ndarray:
+        """Pool a column over the stand-ins, by the quantile that it forecasts or by the mean."""
         by_id = values.reshape(len(self.ids), STAND_INS, -1)
-        return np.quantile(by_id, quantile, axis=1).astype(values.dtype)
-
-    def mixed(self, paths: np.ndarray) -> np.ndarray:
-        """Sample paths (`paths, stand-ins, h`), each from one stand-in of every id."""
-        count = len(paths)
-        which = (STAND_INS * (np.arange(count) + 0.5) / count).astype(int)
-        return paths.reshape(count, len(self.ids), STAND_INS, -1)[np.arange(count), :, which]
+        pooled = by_id.mean(1) if quantile is None else np.quantile(by_id, quantile, axis=1)
+        return pooled.clip(by_id.min(1), by_id.max(1)).astype(values.dtype)
 
 
 def _donors(table: Table, state: State, lookback: int) -> tuple[Table, np.ndarray]:
@@ -127,14 +123,16 @@ def _most_alike(known: np.ndarray, values: np.ndarray) -> np.ndarray:
     return np.resize(near[:: max(len(near) // STAND_INS, 1)], STAND_INS)
 
 
-def _with_plans(borrowed: Table, new: Table, future: tuple[str, ...], h: int) -> Table:
+def _with_plans(
+    borrowed: Table, new: Table, future: tuple[str, ...], bounds: list[str], h: int
+) -> Table:
     """The borrowed histories, with the ids, static values and future covariates of `new`."""
     owner = np.arange(len(new)).repeat(STAND_INS)
     table = slicing.between(borrowed, 0, borrowed.lengths + h)
     horizons, starts = Windows.at_end(table, h).horizons(table), borrowed.indptr[:-1]
     for name in future:
         plans = new.columns[name].reshape(len(new), -1)[owner, -h:]
-        if name not in new.categories:
+        if name not in (*new.categories, *bounds):
             # Shift into the donor's range, or a dearer product would look like a price rise.
             past = borrowed.columns[name]
             low, high = np.fmin.reduceat(past, starts), np.fmax.reduceat(past, starts)

@@ -15,17 +15,19 @@ from nf_timexer.core.state import State
 from nf_timexer.data.categories import Vocabulary
 from nf_timexer.data.seen_rows import SeenRows
 from nf_timexer.data.table import Table
-from nf_timexer.frames.columns import ranks
+from nf_timexer.frames.columns import as_label, ranks
 from nf_timexer.frames.frequency import advance
 from nf_timexer.frames.reading import FrameSchema, Keys
 from nf_timexer.frames.rows import Kinds
 from nf_timexer.frames.slicing import times_of
+from nf_timexer.frames.statics import StaticColumns
 
 Record = dict[str, Any]
 
 
 def record_state(state: State, with_history: bool) -> Record:
     history, conformal = state.history if with_history else None, state.conformal
+    static_df = state.static_df if with_history else {}
     return {
         "scalers": vars(state.scalers),
         "fitted": state.fitted,
@@ -40,7 +42,7 @@ def record_state(state: State, with_history: bool) -> Record:
         "vocabularies": {name: asdict(words) for name, words in state.vocabularies.items()},
         "exposure": dict(state.seen_rows.last_times),
         "ranges": dict(state.ranges),
-        "spare_static": state.spare_static,
+        "static_df": [_record_column(name, x) for name, x in static_df.items()],
         "conformal": conformal and vars(conformal) | {"ids": record_ids(conformal.ids)},
     }
 
@@ -61,9 +63,22 @@ def restore_state(record: Record) -> State:
         vocabularies={n: Vocabulary(v["size"], tuple(v["labels"])) for n, v in vocabularies},
         seen_rows=SeenRows(record["exposure"]),
         ranges=_tuples(record["ranges"]),
-        spare_static=record["spare_static"],
+        static_df=_restore_static(record),
         conformal=conformal and Conformal(**conformal | {"ids": restore_ids(conformal["ids"])}),
     )
+
+
+def _record_column(name: str, column: pd.Series) -> list[Any]:
+    values = [None if pd.isna(x) is True else as_label(x) for x in column.astype(object)]
+    return [as_label(name), record_ids(column.index), values]
+
+
+def _restore_static(record: Record) -> StaticColumns:
+    """Earlier releases kept only the rows of ids without a history."""
+    spare = dict(record.get("spare_static", {}))
+    ids = spare.pop(record["style"][0][0], None)
+    columns = record.get("static_df", [(name, ids, values) for name, values in spare.items()])
+    return {name: pd.Series(values, restore_ids(ids)) for name, ids, values in columns}
 
 
 def _record_table(table: Table) -> Record:

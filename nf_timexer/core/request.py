@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from nf_timexer.config import checks, limits
 from nf_timexer.core import inputs
@@ -14,15 +15,17 @@ from nf_timexer.core.levels import Levels
 from nf_timexer.core.model_list import ModelList
 from nf_timexer.core.newcomers import Newcomers, asked_for
 from nf_timexer.core.ranges import warn_of_far_plans
-from nf_timexer.core.simulation import sample_paths
+from nf_timexer.core.simulation import Simulation
 from nf_timexer.core.storage import Storage
 from nf_timexer.core.subsets import chosen_series, scalers_of
+from nf_timexer.core.sums import Sums
 from nf_timexer.data.table import Table
 from nf_timexer.data.windows import Columns, Windows
 from nf_timexer.frames.columns import plain
 from nf_timexer.frames.history import absent_steps, future_rows, own
 from nf_timexer.frames.reading import FrameSchema
 from nf_timexer.frames.slicing import ending_together, ids_of, last_times, selected, times_of
+from nf_timexer.totals.grouping import Grouping
 
 
 def horizon(models: ModelList, h: int | None) -> int:
@@ -56,7 +59,7 @@ class ForecastRequest:
             horizon(models, h),
             state.schema if df is None else FrameSchema.of(df, state.schema.keys),
         )
-        reader = inputs.reader_for(models, state, nf.freq, schema)
+        reader = inputs.reader_for(models, state, nf.freq, schema, static_df)
         history = inputs.read_history(reader, state, df, static_df)
         if df is not None:
             history = own(history)
@@ -66,6 +69,7 @@ class ForecastRequest:
         if ids is not None and not models.joint:  # a joint model reads the others too
             history, scalers = selected(history, chosen), scalers_of(state.scalers, chosen)
             state, chosen = replace(state, scalers=scalers), np.arange(len(chosen))
+        reader = reader.needing(history, futr_df)
         plan = reader.plan(history, futr_df)
         table = reader.with_horizon(history, plan, h)
         wanted = np.isin(np.arange(len(table)), chosen)[:, None]
@@ -101,25 +105,51 @@ class ForecastRequest:
                 columns[name] = np.vstack([columns[name], pooled])
         return self._frame(columns, None)
 
-    def simulate(self, count: int, grid: Sequence[float], seed: int | None, method: str) -> Any:
-        paths = {}
-        for entry in self.models:
-            parts = [sample_paths(self.forecasts, entry, count, grid, seed, method)]
-            if new := self.newcomers:
-                parts += [new.mixed(sample_paths(new.stand_ins, entry, count, grid, seed, method))]
-            paths[entry.name] = np.hstack(parts)
+    def totals(self, levels: Levels, grouping: Grouping, frames: tuple[Any, Any, Any]) -> Any:
+        (df, static_df, futr_df), forecasts, new = frames, self.forecasts, self.newcomers
+        table, windows, (ids, rows) = forecasts.table, forecasts.windows, self._horizons()
+        grouping.check(windows.h, table.step)
+        tables = [table, *([new.stand_ins.table] if new else [])]
+        sums = Sums.read(
+            grouping, forecasts.state, self.schema, tables, ids, (static_df, df, futr_df)
+        )
+        totals = sums.totals(table, sums.groups, rows)
+        if not len(totals):
+            raise ValueError(
+                "No total lies whole in the horizon, which covers a period only in part or has no "
+                "time that all series of a group reach. Set a longer h, or pass same_dates=True."
+            )
+        columns = sums.columns(totals, forecasts, new, self.models, levels)
+        return sums.frame(
+            self.schema, totals.groups, {self.schema.keys.time: totals.times} | columns
+        )
+
+    def simulate(
+        self, count: int, grid: Sequence[float], seed: int | None, method: str | None
+    ) -> Any:
+        paths = {
+            entry.name: Simulation(self.forecasts, self.newcomers, entry, count, seed, grid)
+            .paths(method)
+            .swapaxes(0, 1)
+            for entry in self.models
+        }
         return self._frame(paths, count)
+
+    def _horizons(self) -> tuple[pd.Index, np.ndarray]:
+        """The ids and their rows of the table. New ids come last, and take the latest rows."""
+        table, windows = self.forecasts.table, self.forecasts.windows
+        ids, rows = ids_of(table)[windows.series], windows.horizons(table)
+        if not (new := self.newcomers):
+            return ids, rows
+        last = np.tile(rows[last_times(table).argmax()], (len(new.ids), 1))
+        return plain(ids).append(new.ids), np.vstack([rows, last])
 
     def _frame(self, columns: Columns, paths: int | None) -> Any:
         """A row for each series and step. With `paths`, the columns have those on a first axis."""
-        table, windows = self.forecasts.table, self.forecasts.windows
-        ids, rows = ids_of(table)[windows.series], windows.horizons(table)
+        table, windows, (ids, rows) = self.forecasts.table, self.forecasts.windows, self._horizons()
         order = np.arange(len(ids))
-        if new := self.newcomers:
-            last = rows[last_times(table).argmax()]
-            rows = np.vstack([rows, np.tile(last, (len(new.ids), 1))])
-            is_sorted, ids = plain(ids).is_monotonic_increasing, plain(ids).append(new.ids)
-            order = ids.argsort() if is_sorted else np.arange(len(ids))
+        if self.newcomers and ids[: len(windows.series)].is_monotonic_increasing:
+            order = ids.argsort()
         series = np.tile(order, paths or 1)
         numbers = {} if paths is None else {"sample_id": np.arange(paths).repeat(rows.size)}
         return self.schema.frame(
@@ -153,7 +183,7 @@ def missing_future(nf: Storage, df: Any, futr_df: Any, h: int | None, same_dates
     checks.whole(1, max(models.h, limits.MAX_STEPS_IN_WINDOW), h=h)
     schema = state.schema if df is None else FrameSchema.of(df, state.schema.keys)
     reader = inputs.reader_for(models, state, nf.freq, schema)
-    reader = replace(reader, future=(), historic=(), static=())
+    reader = replace(reader, future=(), historic=(), static=(), bounds=())
     table = inputs.read_history(reader, state, df, None)
     table = ending_together(table) if same_dates else table
     absent = np.ones((len(table), h), bool)

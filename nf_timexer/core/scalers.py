@@ -56,6 +56,7 @@ class Scalers:
             columns=scaled(table.columns, self.temporal, table.indptr),
             static=scaled(table.static, self.static, np.array([0, len(table)])),
             has_true_zero=table.target not in self.temporal or method != "transform",
+            has_own_units=not (self.temporal or self.static) or method != "transform",
         )
 
     def unscale(self, table: Table, forecasts: np.ndarray, series: np.ndarray) -> np.ndarray:

@@ -68,14 +68,16 @@ def trainable(table: Table, windows: Windows, least: int) -> Windows:
     return replace(windows, wanted=wanted)
 
 
-def groups(table: Table, windows: Windows) -> list[Windows]:
+def groups(table: Table, windows: Windows, together: np.ndarray) -> list[Windows]:
     """The windows of the series that end early, if any, and then those of the others.
 
-    They are split where the weights miss the fewest rows, summed over the series.
+    They are split where the weights miss the fewest rows, summed over the series. Series with the
+    same number in `together` are not parted.
     """
     series, first = np.unique(windows.series, return_index=True)
     times = times_of(table).asi8[~np.isnan(table.columns[table.target])]
     known = np.sort(times).searchsorted(cutoff_times(table, windows).asi8[first], "right")
+    known = pd.Series(known).groupby(together[series]).transform("min").to_numpy()
     ordered = np.sort(known)
     split = ordered[((ordered - ordered[0]) * np.arange(len(ordered), 0, -1)).argmax()]
     if len(stale := series[2 * np.where(known < split, ordered[0], split) < known]):

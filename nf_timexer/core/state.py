@@ -1,6 +1,6 @@
 """All that an object knows besides its models. A call replaces it whole, or not at all."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -14,6 +14,7 @@ from nf_timexer.data.seen_rows import SeenRows
 from nf_timexer.data.table import Table
 from nf_timexer.frames.reading import FrameSchema, Keys
 from nf_timexer.frames.rows import Kinds
+from nf_timexer.frames.statics import StaticColumns, remembered
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,7 +34,7 @@ class State:
         seen_rows: How far into each series any fit has read.
         conformal: The errors behind `prediction_intervals`.
         ranges: The least and the greatest value of each future covariate in training.
-        spare_static: The rows of `static_df` whose ids have no history yet, by column.
+        static_df: All that was passed as `static_df`, with the ids that have no history yet.
         partitions: The files of a fit on Spark, which stand in for `history`. They are not saved.
     """
 
@@ -49,15 +50,16 @@ class State:
     seen_rows: SeenRows = field(default_factory=SeenRows)
     conformal: Conformal | None = None
     ranges: Ranges = field(default_factory=dict)
-    spare_static: dict[str, list[Any]] = field(default_factory=dict)
+    static_df: StaticColumns = field(default_factory=dict)
     partitions: tuple[str, ...] = ()
 
     def blank(self) -> "State":
         """The state for untrained models, with the same stored data."""
         scalers = Scalers(self.scalers.temporal_type, self.scalers.static_type)
-        return State(
-            scalers, schema=self.schema, history=self.history, spare_static=self.spare_static
-        )
+        return State(scalers, schema=self.schema, history=self.history, static_df=self.static_df)
+
+    def knowing(self, static_df: Any) -> "State":
+        return replace(self, static_df=remembered(self.static_df, static_df, self.schema.keys.id))
 
     def stored(self) -> Table:
         if self.history is None:

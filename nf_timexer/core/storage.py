@@ -86,8 +86,7 @@ class Storage(Container):
         scalers = (
             state.scalers if same_series else state.scalers.for_other_series(table, table.lengths)
         )
-        spare = reader.spare_static(table, static_df) or state.spare_static
-        state = replace(state, history=table, tested=None, scalers=scalers, spare_static=spare)
+        state = replace(state, history=table, tested=None, scalers=scalers).knowing(static_df)
         surprises.warn_of_far_dates(before, rows, models.h)
         surprises.warn_of_far_values(models, reader, before, state, rows)
         self.state = state

@@ -46,6 +46,7 @@ class Table:
         times: The time of each row, as timestamps or whole numbers, if it is known.
         step: What separates two rows: a pandas offset, or a whole number.
         has_true_zero: False once a scaler has moved the target's zero.
+        has_own_units: False once a scaler has changed any column.
     """
 
     indptr: np.ndarray
@@ -58,6 +59,7 @@ class Table:
     times: pd.Index | None = None
     step: Any = None
     has_true_zero: bool = True
+    has_own_units: bool = True
 
     def __len__(self) -> int:
         return len(self.indptr) - 1

@@ -11,8 +11,9 @@ import pandas as pd
 from nf_timexer.config import checks
 from nf_timexer.config.requirements import check_future_covariates
 from nf_timexer.data.table import MASK, MISSING_SUFFIX, WEIGHT, Table
+from nf_timexer.data.windows import Windows
 from nf_timexer.frames import merging, slicing, twins
-from nf_timexer.frames.columns import as_label, narrowed, plain
+from nf_timexer.frames.columns import narrowed, plain
 from nf_timexer.frames.frequency import advance
 from nf_timexer.frames.grid import on_grid
 from nf_timexer.frames.reading import Cells, Keys, read_cells
@@ -33,6 +34,7 @@ class Reader:
     kinds: Kinds = field(default_factory=Kinds)
     joint: bool = False  # whether some model reads all series at once
     order: pd.Index | None = None  # the ids as such a model knows them
+    bounds: tuple[str, ...] = ()  # those of `future` that no model lists
 
     def __post_init__(self) -> None:
         check_future_covariates(self.keys.target, self.future)
@@ -53,7 +55,8 @@ class Reader:
         ]
 
     def _arguments(self, names: tuple[str, ...]) -> dict[str, str]:
-        return {n: "futr_exog_list" if n in self.future else "hist_exog_list" for n in names}
+        lists = {n: "futr_exog_list" if n in self.future else "hist_exog_list" for n in names}
+        return {name: "bounds" if name in self.bounds else lists[name] for name in names}
 
     def _cells(self, frame: Any, name: str, observed: bool, table: Table | None = None) -> Cells:
         covariates = self.temporal if observed else self.future
@@ -89,18 +92,6 @@ class Reader:
     def with_static(self, table: Table, static_df: Any, *others: Any) -> Table:
         frames = [("static_df", static_df), *(("df", frame) for frame in others)]
         return with_static(table, self.static, self.keys.id, self.kinds, frames)
-
-    def spare_static(self, table: Table, static_df: Any) -> dict[str, list[Any]]:
-        """The rows of `static_df` for ids that the table lacks, as columns of plain values."""
-        if static_df is None or not self.static:
-            return {}
-        cells = read_cells(static_df, "static_df", self.keys[:1], {}, self.static)
-        spare = positions(pd.Index(cells[self.keys.id]), slicing.ids_of(table)) < 0
-        return {
-            name: [None if pd.isna(value) else as_label(value) for value in column[spare]]
-            for name, column in cells.items()
-            if spare.any()
-        }
 
     def updated(
         self, table: Table, rows: FrameRows, df: Any, static_df: Any, *earlier: Any
@@ -175,6 +166,13 @@ class Reader:
         rows = merging.read_further(table, cells, self.keys, "futr_df", self.kinds.argument)
         return rows.with_gaps_as_nan(self.keys.target, self.future)
 
+    def needing(self, table: Table, futr_df: Any) -> "Reader":
+        """Without the bounds that `futr_df` lacks and may lack, as they have never changed."""
+        header = getattr(futr_df, "columns", ())
+        absent = [name for name in self.bounds if name not in header]
+        fixed = [name for name in absent if _constants(table, name)[1].all()]
+        return replace(self, future=tuple(name for name in self.future if name not in fixed))
+
     def placed(
         self, table: Table, rows: FrameRows, strict_for: str | None = None
     ) -> tuple[FrameRows, np.ndarray]:
@@ -191,7 +189,20 @@ class Reader:
         return rows, merging.steps_ahead(table, rows, self.freq)
 
     def with_horizon(self, table: Table, plan: FrameRows | None, h: int) -> Table:
-        """The table with `h` more rows a series, which hold the future covariates."""
+        """The table with `h` more rows a series, which hold the future covariates.
+
+        A bound that has never changed keeps its value where the plan has none.
+        """
+        longer = self._continued(table, plan, h)
+        for name in self.bounds:
+            values, is_fixed = _constants(table, name)
+            rows, column = Windows.at_end(longer, h).horizons(longer), longer.columns[name]
+            column[rows] = np.where(
+                is_fixed[:, None] & np.isnan(column[rows]), values[:, None], column[rows]
+            )
+        return longer
+
+    def _continued(self, table: Table, plan: FrameRows | None, h: int) -> Table:
         if plan is None or not self.future:
             return slicing.between(table, 0, table.lengths + h)
         rows, steps = self.placed(table, plan)
@@ -200,6 +211,12 @@ class Reader:
             _report_absent(table, absent, reaches_end)
         inside = (steps > 0) & (steps <= h)
         return merging.continued(table, rows.where(inside), steps[inside], at_least=h)
+
+
+def _constants(table: Table, name: str) -> tuple[np.ndarray, np.ndarray]:
+    """Each series' least value in a column, and whether it has no other."""
+    low, high = (f.reduceat(table.columns[name], table.indptr[:-1]) for f in (np.fmin, np.fmax))
+    return low, ~(low < high)
 
 
 def absent_steps(table: Table, rows: FrameRows, steps: np.ndarray, h: int) -> np.ndarray:

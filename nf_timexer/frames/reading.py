@@ -58,7 +58,8 @@ def read_cells(
     keys = [key for key in keys if not (lacks_id and key == Keys().id)]
     for column, argument in {**dict.fromkeys(keys, ""), **required}.items():
         if column not in header:
-            asker = f"{argument} has {column!r}, but " if argument.endswith("_list") else ""
+            names_it = argument.endswith("_list") or argument == "bounds"
+            asker = f"{argument} has {column!r}, but " if names_it else ""
             raise ValueError(
                 f"{asker}{name} has no column {column!r}, only {header[:20]}."
                 f"{_why_absent(frame, column, hint=not asker)}"

@@ -1,6 +1,6 @@
 """Static covariates, matched to the series by id."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -12,6 +12,9 @@ from nf_timexer.frames import columns
 from nf_timexer.frames.reading import Cells, read_cells
 from nf_timexer.frames.rows import Kinds
 from nf_timexer.frames.slicing import ids_of
+
+# The columns of `static_df`, each indexed by id.
+StaticColumns = Mapping[str, pd.Series]
 
 
 def positions(ids: pd.Index, among: pd.Index) -> np.ndarray:
@@ -42,15 +45,29 @@ def labelled(table: Table, name: str, values: np.ndarray) -> Any:
 def with_static(
     table: Table, names: Sequence[str], id_col: str, kinds: Kinds, frames: list[tuple[str, Any]]
 ) -> Table:
-    """The table with these static covariates. Each value comes from the first frame that has it.
-
-    The frames come with their names, `static_df` first. One may have more ids than the table, and
-    may repeat an id if it repeats its values.
-    """
+    """The table with these static covariates, which `look_up` finds in the frames."""
     if not names:
         return table
-    ids, found = ids_of(table), dict[str, pd.Series]()
-    lacking = {name: np.ones(len(ids), bool) for name in names}
+    found = look_up(ids_of(table), names, id_col, frames)
+    for name in names:
+        if name not in found:
+            _refuse_absent(name, frames[0][1], id_col)
+    static, labels = kinds.read({name: found[name] for name in names}, table.named)
+    for name, values in static.items():
+        columns.check_finite(values, name, table.named)
+        static[name] = columns.narrowed(values, np.array([0, len(values)]))
+    return replace(table, static=static, categories={**table.categories, **labels})
+
+
+def look_up(
+    ids: pd.Index, names: Sequence[str], id_col: str, frames: list[tuple[str, Any]]
+) -> dict[str, pd.Series]:
+    """Those of the columns that some frame has. Each value comes from the first that has it.
+
+    The frames come with their names, `static_df` first. One may have more ids than these, and may
+    repeat an id if it repeats its values.
+    """
+    found, lacking = dict[str, pd.Series](), {name: np.ones(len(ids), bool) for name in names}
     for source, frame in frames:
         wanted = [name for name in names if lacking[name].any()]
         if frame is None or not wanted:
@@ -66,18 +83,29 @@ def with_static(
             found[name] = values
             lacking[name] &= rows < 0
     for name in names:
-        if name not in found:
-            _refuse_absent(name, frames[0][1], id_col)
-        if lacking[name].any():
+        if name in found and lacking[name].any():
             raise ValueError(
-                f"static_df has no row for {table.named(np.flatnonzero(lacking[name]))}, so their "
-                f"{name!r} is unknown. Add one for each."
+                f"static_df has no row for {ids[lacking[name]][:10].tolist()}, so their {name!r} "
+                "is unknown. Add one for each."
             )
-    static, labels = kinds.read({name: found[name] for name in names}, table.named)
-    for name, values in static.items():
-        columns.check_finite(values, name, table.named)
-        static[name] = columns.narrowed(values, np.array([0, len(values)]))
-    return replace(table, static=static, categories={**table.categories, **labels})
+    return found
+
+
+def remembered(earlier: StaticColumns, static_df: Any, id_col: str) -> StaticColumns:
+    """These columns with all of `static_df`, whose rows replace the earlier ones of their ids."""
+    try:
+        cells = read_cells(static_df, "static_df", [id_col], {}, None)
+        series, ids = columns.read_ids(cells.pop(id_col))
+    except (TypeError, ValueError):  # what a model needs of it is checked when that is read
+        return earlier
+    result, ids = dict(earlier), columns.plain(ids)
+    for name, column in cells.items():
+        result[name] = column.set_axis(ids[series]).copy()
+        if name in earlier and (others := positions(earlier[name].index, ids) < 0).any():
+            both = pd.concat([earlier[name][others].astype(object), result[name].astype(object)])
+            is_mixed = both.index.inferred_type.startswith("mixed")
+            result[name] = both.set_axis(both.index.astype(str) if is_mixed else both.index)
+    return result
 
 
 def _one_a_series(cells: Cells, name: str, series: Any, ids: pd.Index, source: str) -> pd.Series:

@@ -7,12 +7,13 @@ import numpy as np
 import pandas as pd
 import torch
 
-from nf_timexer.data.bounds import Bounds
+from nf_timexer.data.bounds import Bounds, Limits
 from nf_timexer.data.table import Cutoffs, Table
+from nf_timexer.data.windows import Windows
 from nf_timexer.inference.blend import Blend
 from nf_timexer.inference.longer_horizons import widened
+from nf_timexer.outputs import paths
 from nf_timexer.outputs.dependence import Dependence
-from nf_timexer.outputs.paths import draw_paths
 from nf_timexer.outputs.point import PointReadout
 
 
@@ -72,18 +73,34 @@ class Forecast:
         return torch.cat([blend.floor for blend in self.blends]).numpy()
 
     @property
+    def is_bounded(self) -> bool:
+        """Bounds are in the data's own units, so whoever has scaled the table applies them."""
+        return self.bounds != Bounds() and self.table.has_own_units
+
+    @property
+    def limits(self) -> Limits:
+        """`B N h`: the user's bounds."""
+        return (self.bounds if self.is_bounded else Bounds()).at(self.table, self.cutoffs, self.h)
+
+    @property
     def point(self) -> np.ndarray:
         """What the loss aims at, which is the median by default."""
-        return self._averaged([0.5])[..., 0]
+        return self._bounded(self._averaged([0.5]), [0.5])[..., 0]
 
     @property
     def median(self) -> np.ndarray:
-        return self._averaged([0.5])[..., int(self.readout.gives_quantiles)]
+        return self._bounded(self._averaged([0.5]), [0.5])[..., int(self.readout.gives_quantiles)]
 
     @property
     def mean(self) -> np.ndarray:
         terms = (w * torch.cat([b.mean() for b in blends]).numpy() for w, blends in self.terms)
-        return sum(terms, np.zeros((), self.point.dtype))
+        mean = sum(terms, np.zeros((), self.point.dtype))
+        if not self.is_bounded:
+            return mean
+        if not self.readout.gives_quantiles:
+            return self.limits.clip(mean[..., None])[..., 0]
+        free = replace(self, bounds=Bounds()).quantiles(paths.LEVELS)
+        return paths.changed_mean(mean, free, np.asarray, self.limits)
 
     def quantiles(self, levels: Sequence[float]) -> np.ndarray:
         """`B N h Q`."""
@@ -95,11 +112,29 @@ class Forecast:
         return self.columns(levels)[..., 1 : 1 + len(levels)]
 
     def paths(
-        self, count: int, levels: Sequence[float], seed: int | None, method: str
+        self, count: int, levels: Sequence[float], seed: int | None, method: str | None = None
     ) -> np.ndarray:
-        """`series paths h`, through these quantiles, for one window of each series."""
-        values = self.quantiles(levels).reshape(len(self.table), self.h, -1)
-        return draw_paths(levels, values, self.table, count, seed, method)
+        """`series paths h`, through these quantiles, for one window of each series.
+
+        They follow the model's errors, unless `method` names one of NeuralForecast's.
+        """
+        table, rng, series = self.table, np.random.default_rng(seed), np.arange(len(self.table))
+        values = self.quantiles(levels).reshape(len(table), self.h, -1)
+        rows = self.cutoffs.rows.reshape(-1, 1) - table.indptr[:-1, None]
+        marginals = paths.Marginals.of(
+            table,
+            Windows(rows, np.ones(rows.shape, bool), self.h),
+            paths.regridded(values, levels),
+            Limits(*(x.reshape(len(table), -1) for x in self.limits)),
+            0 * series,
+            table.static,
+        )
+        if method is None:
+            scores = marginals.copula(self.dependence or Dependence(), count, rng).scores(series)
+            drawn = marginals.at(scores, series[:, None])
+        else:
+            drawn = paths.neuralforecast_paths(levels, values, table, count, seed, method)
+        return marginals.finished(drawn, series[:, None], rng)
 
     def columns(self, quantiles: Sequence[float] | None = None) -> np.ndarray:
         """`B N h Q` as NeuralForecast lays them out.
@@ -117,6 +152,12 @@ class Forecast:
             own_h = self.blends[0].own_h
             wider = widened(values[..., bounds], self.median, self.growth(), own_h)
             values[..., bounds] = wider.clip(self.floor[..., None, None])
+        return self._bounded(values, quantiles)
+
+    def _bounded(self, values: np.ndarray, quantiles: Sequence[float] | None) -> np.ndarray:
+        if self.is_bounded:  # a distribution's parameters come last, and stay as they are
+            count = len(self.readout.column_levels(quantiles))
+            values[..., :count] = self.limits.clip(values[..., :count])
         return values
 
     @torch.no_grad()

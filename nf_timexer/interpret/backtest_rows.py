@@ -52,6 +52,11 @@ class BacktestRows:
         table = inputs.read_history(reader, state, df, None)
         table = replace(table, columns={table.target: table.columns[table.target]})
 
+        if len(table) > 1 and keys.id not in getattr(backtest, "columns", [keys.id]):
+            raise ValueError(
+                f"backtest has no column {keys.id!r}. A report is of single series and steps, so "
+                "backtest without sum_by and sum_over."
+            )
         if CUTOFF not in getattr(backtest, "columns", [CUTOFF]):
             raise ValueError("backtest has no column 'cutoff'. Pass what cross_validation returns.")
         cells = read_cells(backtest, "backtest", [*keys, CUTOFF], {}, (), table.ids)

@@ -22,6 +22,7 @@ from nf_timexer.checkpoint.transfer import SERIES_TABLE
 from nf_timexer.config import checks, requirements
 from nf_timexer.config.plan import Plan
 from nf_timexer.data import windows
+from nf_timexer.data.bounds import Bounds
 from nf_timexer.data.panel import Panel
 from nf_timexer.data.seen_rows import SeenRows
 from nf_timexer.data.summary import Split, Summary
@@ -199,11 +200,11 @@ class Estimator(HostModel):
         n_paths: int = 500,
         random_seed: int | None = None,
         quantiles: Sequence[float] | None = None,
-        method: str = "gaussian_copula",
+        method: str | None = None,
         **_: Any,
     ) -> np.ndarray:
         """Sample paths over the last `h` rows of each series: `series paths h`."""
-        table, levels = datasets.as_table(dataset), list(quantiles or DEFAULT_QUANTILE_GRID)
+        table, levels = datasets.as_table(dataset), sorted(quantiles or DEFAULT_QUANTILE_GRID)
         cutoffs = windows.rolling(table, np.array([self.h]), self.MULTIVARIATE)
         forecast = self.forecast(table, cutoffs, random_seed=random_seed)
         return forecast.paths(n_paths, levels, random_seed, method)
@@ -217,6 +218,11 @@ class Estimator(HostModel):
     def plan(self) -> Plan:
         """What the last fit chose, such as the look-back, `patch_len` and the seasons."""
         return self.predictor.plan
+
+    @property
+    def bounds(self) -> Bounds:
+        """The limits that were set on the target."""
+        return self.config.bounds
 
     @property
     def is_fitted(self) -> bool:

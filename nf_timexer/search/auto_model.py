@@ -16,6 +16,7 @@ from torch import nn
 from nf_timexer._neuralforecast import spark
 from nf_timexer._neuralforecast.auto import HostAuto, OptunaConfig, OptunaOptions, RayOptions
 from nf_timexer.config import checks, limits, requirements
+from nf_timexer.data.bounds import Bounds
 from nf_timexer.data.seen_rows import SeenRows
 from nf_timexer.data.summary import Split
 from nf_timexer.data.table import Table
@@ -263,6 +264,7 @@ class AutoModel(HostAuto):
         if table:
             lists = self.hist_exog_list, self.futr_exog_list, self.stat_exog_list
             requirements.check_columns(table, *lists)
+            requirements.check_bounds(table, self.bounds, self.hist_exog_list)
 
     def untrained(self) -> Self:
         """A new Auto model with the same arguments, which will search again."""
@@ -285,6 +287,10 @@ class AutoModel(HostAuto):
     @property
     def is_fitted(self) -> bool:
         return self.model is not None
+
+    @property
+    def bounds(self) -> Bounds:
+        return Bounds.read(self.example.get("bounds"))
 
     @property
     def seen_rows(self) -> SeenRows:

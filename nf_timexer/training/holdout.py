@@ -12,6 +12,7 @@ from nf_timexer.inference.forecast import NotFiniteError
 from nf_timexer.inference.predictor import Predictor
 from nf_timexer.training.calibration import Calibration
 from nf_timexer.training.check import Check
+from nf_timexer.training.dependence import error_dependence
 from nf_timexer.training.feed import Feed
 
 
@@ -61,7 +62,8 @@ class Holdout(pl.Callback):
             if self.calibration:
                 predictor.widening.fill_(self.calibration.widening(is_new))
             if self.check and is_new:
-                predictor.plan = replace(predictor.plan, findings=self.check.findings())
+                findings, dependence = self.check.findings(), error_dependence(self.check)
+                predictor.plan = replace(predictor.plan, findings=findings, dependence=dependence)
         if trainer.world_size > 1:  # ranks may hold different series
             buffers = list(predictor.buffers())
             own = predictor.plan, [buffer.cpu() for buffer in buffers]

@@ -1,0 +1,1 @@
+"""Sums of forecasts over series and over steps, with the intervals of those sums."""
