@@ -9,6 +9,7 @@ nav:
       - guides/covariates.md
       - guides/intervals.md
       - guides/backtesting.md
+      - guides/totals.md
       - guides/every-day.md
       - guides/explaining.md
       - guides/search.md
@@ -35,6 +36,7 @@ nav:
           - reference/forecasts.md
           - reference/regression.md
           - reference/intervals.md
+          - reference/totals.md
           - reference/backtests.md
           - reference/updates.md
           - reference/explanations.md

@@ -469,13 +469,11 @@ class NeuralForecast(Storage):
         reader = inputs.reader_for(models, state, self.freq, schema, static_df)
         exact = inputs.read_history(reader, state, df, static_df)
         table = exact if df is None else own(exact)
-        sums = grouping and Sums.read(
-            grouping, state, schema, [table], slicing.ids_of(table), (static_df, df)
-        )
-        ends, held_out = (
-            sums.ends(table) if sums else table.lengths,
-            None if use_fitted else val_size,
-        )
+        sums, ends, held_out = None, table.lengths, None if use_fitted else val_size
+        if grouping:
+            ids = slicing.ids_of(table)
+            sums = Sums.read(grouping, state, schema, [table], ids, (static_df, df))
+            ends = sums.ends(table)
         windows = backtesting.choose_windows(
             table, h, held_out, n_windows, test_size, step_size, cutoffs, ends
         )

@@ -4,11 +4,11 @@ import numpy as np
 import pandas as pd
 import pytest
 from neuralforecast import NeuralForecast
-from neuralforecast.losses.pytorch import MSE, DistributionLoss, IQLoss, MQLoss
+from neuralforecast.losses.pytorch import MAE, MSE, DistributionLoss, IQLoss, MQLoss
 from neuralforecast.utils import PredictionIntervals, get_prediction_interval_method
 
 from tests.core.helpers import PER_SERIES, assert_equal, blanked, built_in, dated, fitted, of
-from tests.helpers import H, assert_same, frame, noise, values, waves
+from tests.helpers import BLENDED, H, assert_same, frame, noise, values, waves
 
 DF = dated(waves(steps=60)).assign(y=lambda d: d["y"] * np.repeat([1, 100, 10_000], 60))
 FREE = {"allow_negative": True, "alias": "free"}
@@ -46,17 +46,31 @@ def test_a_level_comes_back_from_every_method_and_does_not_stick(loss, suffixes)
 
 
 @pytest.mark.parametrize("method", ["conformal_distribution", "conformal_error"])
-def test_conformal_intervals_are_neuralforecasts_and_follow_the_id(method, tmp_path):
-    nf = fitted(PER_SERIES.tiny(), DF, prediction_intervals=PredictionIntervals(5, method))
+def test_conformal_intervals_of_many_windows_are_neuralforecasts_and_follow_the_id(
+    method, tmp_path
+):
+    nf = fitted(PER_SERIES.tiny(), DF, prediction_intervals=PredictionIntervals(40, method))
     forecast = nf.predict(level=[50, 80])
     scores = pd.DataFrame({"TimeXer": nf.state.conformal.scores["TimeXer"].ravel()})
     expected, names = get_prediction_interval_method(method)(
-        forecast[["TimeXer"]].to_numpy(), scores, "TimeXer", 5, 3, H, [50, 80]
+        forecast[["TimeXer"]].to_numpy(), scores, "TimeXer", 40, 3, H, [50, 80]
     )
     np.testing.assert_allclose(forecast[["TimeXer", *names]], expected, rtol=1e-4)
     nf.save(tmp_path)
     alone = NeuralForecast.load(tmp_path).predict(of(DF, 1), level=[50, 80])
     assert_same(alone, of(forecast, 1), 1e-3)
+
+
+@pytest.mark.parametrize("walks", [False, True], ids=["noise", "random walks"])
+def test_conformal_intervals_hold_their_level_with_two_windows(walks):
+    y = 100 + (noise(150, 80).cumsum(1) if walks else noise(150, 80))
+    df = frame(y * np.geomspace(1, 1000, 150)[:, None])
+    model = BLENDED[0].default(loss=MAE(), max_steps=4, hidden_size=8)
+    nf = fitted(model, df[df["ds"] < 80 - H], freq=1, prediction_intervals=PredictionIntervals())
+    found = nf.predict(level=[80, 95]).merge(df)
+    for level, tolerance in [(80, 0.07), (95, 0.035)]:
+        inside = found["y"].between(found[f"TimeXer-lo-{level}"], found[f"TimeXer-hi-{level}"])
+        assert inside.mean() == pytest.approx(level / 100, abs=tolerance)
 
 
 def test_gaps_short_series_and_new_series_get_conformal_intervals_of_their_size():
