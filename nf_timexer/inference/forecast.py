@@ -92,6 +92,7 @@ class Forecast:
         return self._bounded(self._averaged([0.5]), [0.5])[..., int(self.readout.gives_quantiles)]
 
     @property
+    @torch.no_grad()
     def mean(self) -> np.ndarray:
         terms = (w * torch.cat([b.mean() for b in blends]).numpy() for w, blends in self.terms)
         mean = sum(terms, np.zeros((), self.point.dtype))

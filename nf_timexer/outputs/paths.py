@@ -35,8 +35,9 @@ def changed_mean(
     They give only the difference that this makes, since `mean` knows the tails better.
     """
     exact, rough = (change(x[..., None].astype(mean.dtype)) for x in (mean, quantiles @ MASSES))
-    changed = limits.clip(change(quantiles)) @ MASSES
-    return limits.clip(changed[..., None] + (exact - rough))[..., 0].astype(mean.dtype)
+    clipped = limits.clip(free := change(quantiles))
+    result = clipped @ MASSES + ((clipped == free) @ MASSES) * (exact - rough)[..., 0]
+    return result.clip(*limits).astype(mean.dtype)
 
 
 def regridded(values: np.ndarray, levels: Sequence[float]) -> np.ndarray:

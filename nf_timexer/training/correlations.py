@@ -130,7 +130,8 @@ class HeldOutErrors:
             noise = np.maximum(noise, np.average((early - late) ** 2 / 4, weights=weights))
         kept = max(1 - (weights * noise).sum() / max((weights * rest**2).sum(), 1e-12), 0)
         level *= 1 + DOUBT_OF_SERIES / math.sqrt(self.rows) * (1 - level)
-        return _factors(level + kept * rest, MOST_SHARED - sum(groups.values())), groups
+        chance = kept * math.sqrt(len(rest) * np.average(noise, weights=weights))
+        return _factors(level + kept * rest, chance, MOST_SHARED - sum(groups.values())), groups
 
     def _groups(
         self, measured: np.ndarray, weights: np.ndarray, same: Mapping[str, np.ndarray]
@@ -150,15 +151,19 @@ class HeldOutErrors:
             names.pop(int(ratios.argmin()))
 
 
-def _factors(correlation: np.ndarray, most: float) -> np.ndarray:
-    """`series factors`, by principal axis factoring. No series has more variance than `most`."""
+def _factors(correlation: np.ndarray, chance: float, most: float) -> np.ndarray:
+    """`series factors`, by principal axis factoring. No series has more variance than `most`.
+
+    A factor must have more variance than `chance` gives it, or be the one that all series share.
+    """
     np.fill_diagonal(correlation, 0)
     variances = abs(correlation).max(1)
     for _ in range(8):
         np.fill_diagonal(correlation, variances)
         values, vectors = (x[..., ::-1] for x in np.linalg.eigh(correlation))
-        count = np.clip((values > 0.02 * values[0]).sum(), 1, MOST_FACTORS)
-        loadings = vectors[:, :count] * np.sqrt(values[:count].clip(0))
+        chosen = (values > max(2 * chance, 0.02 * values[0])) & (values >= values[:MOST_FACTORS][-1])
+        chosen[abs(vectors.sum(0)).argmax()] = True
+        loadings = vectors[:, chosen] * np.sqrt(values[chosen].clip(0))
         shrink = (max(most, 0) / np.square(loadings).sum(1).clip(1e-12)).clip(max=1)
         loadings *= np.sqrt(shrink)[:, None]
         variances = np.square(loadings).sum(1)

@@ -11,8 +11,9 @@ from nf_timexer.outputs.paths import LEVELS, MASSES, SCORES
 from nf_timexer.training.check import Check
 from nf_timexer.training.correlations import HeldOutErrors
 
-# The windows that are forecast: so many for each step of the fit, and no fewer than the least.
-WINDOWS_A_STEP, LEAST_WINDOWS = 0.5, 192
+# The windows that are forecast: so many for each step of the fit, and no fewer than the least,
+# unless they would have more than the most steps in all.
+WINDOWS_A_STEP, LEAST_WINDOWS, MOST_POINTS = 0.5, 192, 2**16
 # They are spread over at least this many cutoffs, which together have this many steps.
 LEAST_CUTOFFS, LEAST_POINTS = 8, 96
 LEAST_SERIES, MOST_SERIES, MOST_STEPS = 8, 256, 64
@@ -54,6 +55,7 @@ def _windows_at_common_dates(check: Check) -> tuple[Backtest, np.ndarray]:
     distances = panel.ends[series] - rows
     scored = (distances[:, None] - np.arange(h))[own.weight[:, 0].numpy() > 0]
     budget = max(int(WINDOWS_A_STEP * (schedule.steps if schedule else 0)), LEAST_WINDOWS)
+    budget = min(budget, max(MOST_POINTS // h, 2 * LEAST_SERIES))
     choices = np.arange(distances.max(), distances.min() - 1, -1)
     least = min(max(LEAST_CUTOFFS, LEAST_POINTS // h), len(choices))
     by_size = np.argsort(panel.spreads(int(distances.max())), kind="stable")
@@ -89,11 +91,12 @@ def _scores(forecast: Forecast, backtest: Backtest, steps: np.ndarray) -> np.nda
     """
     actual, seen = backtest.actual.numpy()[..., steps], backtest.weight.numpy()[..., steps] > 0
     if forecast.readout.gives_quantiles:
-        quantiles = forecast.quantiles(LEVELS)[:, :, steps].astype(float)
-        errors = actual - quantiles @ MASSES
-        quantiles -= quantiles[..., [len(LEVELS) // 2]]
-        units = np.sqrt((quantiles**2 @ MASSES - (quantiles @ MASSES) ** 2).clip(0))
-        slopes = quantiles @ (SCORES * MASSES) / units.clip(TINY)
+        quantiles = forecast.quantiles(LEVELS)[:, :, steps]
+        median = quantiles[..., len(LEVELS) // 2].astype(float)
+        offsets = quantiles - median[..., None]
+        mean, square = offsets @ MASSES, np.einsum("...q,...q,q", offsets, offsets, MASSES)
+        errors, units = actual - median - mean, np.sqrt((square - mean**2).clip(0))
+        slopes = offsets @ (SCORES * MASSES) / units.clip(TINY)
     else:
         errors, series = (actual - forecast.point[..., steps]) * seen, backtest.cutoffs.series
         counts, sums = (np.bincount(series.ravel(), x.sum(-1).ravel()) for x in (seen, errors**2))

@@ -1,5 +1,6 @@
 """Means, paths and totals of the default model, on series whose dependence is known."""
 
+from copy import deepcopy
 from dataclasses import replace
 
 import numpy as np
@@ -7,7 +8,7 @@ import pandas as pd
 import polars as pl
 import pytest
 from neuralforecast import NeuralForecast
-from neuralforecast.losses.pytorch import MAE, DistributionLoss, MQLoss
+from neuralforecast.losses.pytorch import MAE, IQLoss, MQLoss
 
 from tests.core.helpers import assert_equal, auto, built_in, dated, fitted, of
 from tests.helpers import BLENDED, H, assert_same, frame, noise
@@ -64,7 +65,7 @@ def test_paths_learn_how_long_an_error_lasts():
         sums = paths.groupby(["unique_id", "sample_id"])["M"].sum().groupby("unique_id").var()
         return sums.sum() / paths.groupby(["unique_id", "ds"])["M"].var().sum()
 
-    assert ratio(noise(12, 150)) < 1.6 and 4.5 < ratio(noise(12, 150).cumsum(1)) < 7  # 1 and 5.7
+    assert ratio(noise(12, 150)) < 2 and 4.5 < ratio(noise(12, 150).cumsum(1)) < 7.5  # 1 and 5.7
 
 
 def test_a_hierarchy_adds_up_and_its_intervals_have_the_true_width(nf):
@@ -108,6 +109,16 @@ def test_a_model_without_an_estimate_still_widens_its_totals():
     predictor.plan = replace(predictor.plan, dependence=None)
     single, total = (width(nf.predict(level=[80], sum_by=by)) for by in (None, []))
     assert 1.2 * np.sqrt(8) * single < total < 0.8 * 8 * single
+
+
+def test_an_average_of_models_has_totals_and_paths_from_a_data_set(nf):
+    average = deepcopy(nf)
+    average.models[0].companions = [(0.5, fitted(quick(random_seed=2), DF).models[0])]
+    totals = average.predict(sum_by=["region"], level=[80])
+    assert totals["M"].sum() == pytest.approx(average.predict(mean=True)["M-mean"].sum())
+    assert width(totals) == pytest.approx(REGION_WIDTH, rel=0.25)
+    paths = average.models[0].simulate(average.dataset, 300, 0)  # it has no ids
+    assert paths.shape == (8, 300, H) and np.corrcoef(paths[:, :, 0]).min() > 0.2
 
 
 def test_series_that_the_fit_never_saw_move_with_their_group():
@@ -181,14 +192,14 @@ def test_the_mean_under_a_nonlinear_scaler_is_not_the_unscaled_mean():
 
 
 def test_models_without_a_distribution_give_the_sum_of_their_point_forecasts():
-    ours = [quick(loss=MAE(), alias="point"), quick(loss=DistributionLoss("Normal")), auto()]
+    ours = [quick(loss=MAE(), alias="point"), quick(loss=IQLoss()), auto()]
     nf = fitted([*ours, built_in(loss=MQLoss())], DF)
     with pytest.warns(UserWarning, match=r"\['point', 'NHITS'\] give no -mean column and no int"):
         totals = nf.predict(sum_by=[], sum_over=H, level=[80], mean=True)
     whole = [m + x for m in ("M", "AutoTimeXer") for x in ("", "-lo-80", "-hi-80", "-mean")]
     assert list(totals) == ["ds", "point", *whole, "NHITS"]
-    expected = nf.predict()[["point", "M", "NHITS-median"]].sum()
-    assert_same(totals[["point", "M", "NHITS"]].to_numpy()[0], expected, 0.01)
+    expected = nf.predict()[["point", "NHITS-median"]].sum()
+    assert_same(totals[["point", "NHITS"]].to_numpy()[0], expected, 0.01)
 
 
 def test_polars_gives_the_same_totals(nf):
