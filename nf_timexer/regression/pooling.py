@@ -1,5 +1,6 @@
 """Estimates what the series of a panel share, from one history of each."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import torch
@@ -69,17 +70,24 @@ def _variances(groups: list[Group], batch: int) -> Tensor:
 
 
 def pooled(found: Evidence) -> Tensor:
-    """`Q` coefficients. Each group keeps the part by which half the series foretell the others."""
+    """`Q` coefficients. Each group is scaled by how well half the series foretell the others.
+
+    That undoes the prior's shrinkage of a clear effect, though no further than all series agree.
+    """
     if len(found.gram) < LEAST_SERIES:
         return found.moments.new_zeros(found.moments.shape[1])
     kinds = torch.nn.functional.one_hot(found.kinds[0]).double()
+
+    def factors(*pairs: Sequence[Evidence]) -> Tensor:
+        gram, moments = 1e-9 * torch.eye(kinds.shape[1]), torch.zeros(kinds.shape[1])
+        for fitted, scored in pairs:
+            effects = _solved(fitted)[:, None] * kinds
+            gram = gram + effects.T @ scored.gram.sum(0) @ effects
+            moments = moments + scored.moments.sum(0) @ effects
+        return torch.linalg.solve(gram, moments).relu()
+
     halves = [Evidence(*(x[first::2] for x in found)) for first in (0, 1)]
-    gram, moments = 1e-9 * torch.eye(kinds.shape[1]), torch.zeros(kinds.shape[1])
-    for half, other in (halves, halves[::-1]):
-        effects = _solved(half)[:, None] * kinds
-        gram = gram + effects.T @ other.gram.sum(0) @ effects
-        moments = moments + other.moments.sum(0) @ effects
-    return _solved(found) * (kinds @ torch.linalg.solve(gram, moments).clamp(0, 1))
+    return _solved(found) * (kinds @ factors(halves, halves[::-1]).minimum(factors([found] * 2)))
 
 
 def _solved(found: Evidence) -> Tensor:
