@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from nf_timexer.regression.history import mean, previous
+from nf_timexer.regression.history import mean, median, previous
 
 # A code is this many median deviations from the median and, if positive, this many medians.
 DEVIATIONS, MEDIANS = 150, 50
@@ -23,18 +23,20 @@ def without_codes(y: Tensor, periods: Sequence[float], x: Tensor | None = None) 
     A code is one exact value, far from all others. Real peaks differ from each other, are frequent,
     come back with one of the `periods`, or go with a covariate.
     """
-    median = y.nanmedian(-1, keepdim=True).values
-    usual = (y - median).abs().nanmedian(-1, keepdim=True).values
+    middle = median(y)
+    usual = median((y - middle).abs())
     for _ in range(MOST_CODES):
-        distance = (y - median).abs().nan_to_num()
+        distance = (y - middle).abs().nan_to_num()
         farthest, row = distance.max(-1, keepdim=True)
+        if not (farthest > DEVIATIONS * usual).any():
+            break
         found = distance == farthest
         others = distance.masked_fill(found, 0).amax(-1, keepdim=True)
         deviation = usual.where(usual > 0, others)
         is_code = (
             (farthest > DEVIATIONS * deviation) & (deviation > 0) & (farthest > APART * others)
         )
-        is_code &= (y.gather(-1, row) < 0) | (farthest > MEDIANS * median.abs())
+        is_code &= (y.gather(-1, row) < 0) | (farthest > MEDIANS * middle.abs())
         if not is_code.any():
             break
         is_code &= _is_rare(found, y == y, periods)

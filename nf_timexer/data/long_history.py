@@ -1,9 +1,12 @@
 """Copies the rows that the regression reads."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import torch
 
+from nf_timexer import threads
 from nf_timexer.data.codes import without_codes
 from nf_timexer.data.panel import Panel
 from nf_timexer.data.table import Cutoffs
@@ -13,6 +16,8 @@ from nf_timexer.regression.seasons import Season, averaged_steps, shared_harmoni
 # Up to so many categories get a column each. More are fitted as random effects.
 MOST_CATEGORIES = 32
 SAMPLED_ROWS, AVERAGED_ROWS, ROWS_A_HOLIDAY = 400, 7, 3
+# Histories are regressed about this many rows at a time, so that their columns stay in cache.
+ROWS_AT_ONCE = 64_000
 
 
 class LongHistory:
@@ -45,6 +50,12 @@ class LongHistory:
         longest = (cutoffs.rows - self.panel.starts[cutoffs.series]).max()
         return int(np.clip(self.ages.searchsorted(longest), min(2, len(self.ages)), None))
 
+    def batches(self, cutoffs: Cutoffs, h: int) -> list[Cutoffs]:
+        """Of `B 1` windows. All but the last are equally large, and each thread gets one."""
+        count = len(cutoffs.rows)
+        parts = -(-count * (self.rows(cutoffs) + h + 100) // ROWS_AT_ONCE)
+        return list(cutoffs.split(-(-count // max(parts, threads.useful_threads(count)))))
+
     def gather(self, cutoffs: Cutoffs, h: int) -> History:
         """For each series of each window."""
         panel, steps, layout = self.panel, self.rows(cutoffs), self.panel.layout
@@ -74,13 +85,13 @@ class LongHistory:
         )
         if declared:
             recent = [panel.recent_values(x, cutoffs) for x in layout.temporal if x in declared]
-            history = history._replace(recent=torch.from_numpy(np.stack(recent, 1)).double())
+            history = replace(history, recent=torch.from_numpy(np.stack(recent, 1)).double())
         if panel.weighted:
             weights = panel.values[-1].take(rows[:, :steps], mode="clip")
-            history = history._replace(weights=torch.from_numpy(weights).float().nan_to_num())
+            history = replace(history, weights=torch.from_numpy(weights).float().nan_to_num())
         if self.large:
             codes = self._columns(self.large, cutoffs, rows).nan_to_num().long()
-            history = history._replace(categories=codes)
+            history = replace(history, categories=codes)
         return self._with_dates(history, cutoffs, rows)
 
     def _with_dates(self, history: History, cutoffs: Cutoffs, rows: np.ndarray) -> History:
@@ -88,14 +99,14 @@ class LongHistory:
         if holidays:
             outside = (rows < panel.starts[cutoffs.series]) | (rows >= panel.ends[cutoffs.series])
             found = torch.from_numpy(panel.holidays(rows, outside))
-            history = history._replace(holidays=found, holiday_names=len(holidays.names))
+            history = replace(history, holidays=found, holiday_names=len(holidays.names))
         if self.is_dated:
             distinct = panel.distinct_times[0].take(rows, mode="clip")
             kinds, days = torch.from_numpy(panel.dates.take(distinct, 1))
             if any(season.clock == "month" for season in self.seasons):
-                history = history._replace(dates=kinds)
+                history = replace(history, dates=kinds)
             if harmonics := shared_harmonics(self.seasons):
-                history = history._replace(year=days, year_harmonics=harmonics)
+                history = replace(history, year=days, year_harmonics=harmonics)
         return history
 
     def _moved_to_holidays(self, cutoffs: Cutoffs, rows: np.ndarray) -> np.ndarray:

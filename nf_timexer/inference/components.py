@@ -1,6 +1,7 @@
 """Takes a forecast apart, by switching off one cause after another."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -41,10 +42,11 @@ def point_forecasts_without(
         panel.remove_holiday(number, ahead)
         yield own_name(name, layout), (rest := point())
     rest = point() if rest is None else rest
-    plan, allow_negative = predictor.plan, predictor.config.allow_negative
+    # A `history_size` has both solved at the cutoff itself.
+    config = replace(predictor.config, history_size=layout.history)
     seasonal, plain = (
         Regressions()
-        .of(panel, plan, allow_negative, cutoffs, h, seasons)
+        .of(panel, predictor.plan, config, cutoffs, h, seasons)
         .quantiles(torch.tensor([0.5]))
         for seasons in (True, False)
     )

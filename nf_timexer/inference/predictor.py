@@ -8,6 +8,7 @@ from functools import cache, partial
 import numpy as np
 import torch
 from torch import Tensor, nn
+from tqdm.auto import tqdm
 
 from nf_timexer import runtime
 from nf_timexer.config import defaults, limits
@@ -29,6 +30,9 @@ from nf_timexer.inference.weighting import member_odds
 from nf_timexer.networks.step_head import StepHead
 from nf_timexer.outputs.point import PointReadout
 from nf_timexer.outputs.readouts import readout_for
+from nf_timexer.threads import in_parallel
+
+BAR_DELAY = 3  # seconds
 
 
 class Predictor(nn.Module):
@@ -64,17 +68,35 @@ class Predictor(nn.Module):
         h: int | None = None,
         regressions: Regressions | None = None,
         seed: int | None = None,
+        shows_progress: bool = False,
     ) -> Forecast:
         """Pass the same `regressions` for the same table, and no window is solved twice."""
         h, regressions = h or self.config.h, regressions or Regressions()
-        past, blends = cache(panel.without_masked_rows), []
-        for part in cutoffs.split(self.inference_batch_size(len(panel))):
+        past = cache(panel.without_masked_rows)
+
+        def blend_of(part: Cutoffs) -> Blend:
             blend = self._blend(panel, part, h, regressions, seed)
             if blend.weight and self.config.training.linear_share is None:
                 lookback = panel.targets(part, np.arange(-panel.layout.input_size, 0))
                 errors = partial(self._latest_errors, past(), part, regressions)
                 blend = replace(blend, odds=member_odds(blend, torch.from_numpy(lookback), errors))
-            blends.append(blend)
+            bar.update(part.rows.size)
+            return blend
+
+        parts = list(cutoffs.split(self.inference_batch_size(len(panel))))
+        bar = tqdm(
+            None,
+            "Forecasting",
+            cutoffs.rows.size,
+            unit="window",
+            delay=BAR_DELAY,
+            leave=False,
+            disable=not shows_progress,
+        )
+        with bar:
+            # Sampled quantiles draw from torch's one generator.
+            is_serial = self.loss.is_distribution_output or not self.plan.ensemble_weight
+            blends = list(map(blend_of, parts)) if is_serial else in_parallel(blend_of, parts)
 
         def median_of(earlier: Cutoffs) -> np.ndarray:
             return self.forecast(past(), earlier, h, regressions, seed).median
@@ -98,7 +120,7 @@ class Predictor(nn.Module):
         floor = torch.from_numpy(self.floor(panel.signs, cutoffs))
         if not (plan.ensemble_weight or plan.layout.monotone):
             return Blend(network, h, floor)
-        regression = regressions.of(panel, plan, config.allow_negative, cutoffs, h)
+        regression = regressions.of(panel, plan, config, cutoffs, h)
         blend = Blend(network, h, floor, regression.widened(plan.width), plan.ensemble_weight)
         if not (self.head and plan.head_shares and (reader := self.step_reader(panel))):
             return blend

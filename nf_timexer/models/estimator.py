@@ -142,12 +142,12 @@ class Estimator(HostModel):
     ) -> Forecast:
         """Of these windows. Pass the same `regressions` for the same table, to share their work."""
         regressions, weighted = regressions or Regressions(), []
+        shows_progress = self.trainer_kwargs.get("enable_progress_bar") is not False
         for weight, model in self.members:
             predictor = model.ready_predictor(table)
             panel = Panel(table, predictor.plan.layout)
-            weighted.append(
-                (weight, predictor.forecast(panel, cutoffs, h, regressions, random_seed))
-            )
+            own = predictor.forecast(panel, cutoffs, h, regressions, random_seed, shows_progress)
+            weighted.append((weight, own))
         forecast = Forecast.average(weighted)
         warn_of_odd_targets(forecast, regressions.codes)
         return forecast

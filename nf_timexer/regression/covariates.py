@@ -57,12 +57,13 @@ class Covariates:
             (self.lines, p.effect),
             (torch.cat([(side - 0.5).relu() * self.curved for side in (x, -x)], 1), p.hinge),
             (x * recency, p.effect_change),
-            (_next_step(x, following) * self.reaches, p.next_step),
             (smooth * self.reaches, p.moving_average),
         ]
+        if not history.spare:  # or an earlier cutoff's last step would read past its horizon
+            forms.append((_next_step(x, following) * self.reaches, p.next_step))
         if seasons and seasons[0].kind == "main":
-            values, orders = waves(history, seasons, 0)
-            forms.append(((x[:, None] * values[:, orders == 1, None]).flatten(1, 2), p.interaction))
+            first, _ = waves(history, seasons, 0, harmonics=1)
+            forms.append(((x[:, None] * first[:, :, None]).flatten(1, 2), p.interaction))
         return [Group("covariate", x, size / count**0.5, p.covariate_dof) for x, size in forms]
 
     def found_terms(self, innovations: Tensor) -> Terms:
@@ -72,11 +73,12 @@ class Covariates:
         seen, x = history.seen * history.is_consecutive[: history.rows], self.x[..., : history.rows]
         errors = (innovations / (1.25 * average(magnitude(innovations), seen) + 1e-3)).clamp(-3, 3)
         errors, seen = (errors * seen)[:, None], seen[:, None]
-        later = F.pad(errors[:, 0], (-1, lags)).unfold(1, lags, 1)
+        later = F.pad(errors[:, 0], (-1, lags)).unfold(1, history.rows, 1).mT
         lagged = x * seen * self.reaches @ later / ((x**2 * seen).sum(2, keepdim=True) + 1).sqrt()
         products = (x * errors @ x.mT / (x**2 * seen @ x.mT**2 + 1).sqrt()).triu(1)
         scores = torch.cat([products, lagged], 2).flatten(1).abs()
-        scores, best = (x[..., None] for x in scores.topk(MOST_TERMS if count else 0))
+        used = int((scores > STANDARD_ERRORS).sum(1).max())
+        scores, best = (x[..., None] for x in scores.topk(min(MOST_TERMS, used)))
         form = best % (count + lags)
         lag, other = (form - count + 1).relu(), form.clamp(max=count)
         return Terms(best // (count + lags), lag, other, scores > STANDARD_ERRORS)

@@ -1,6 +1,7 @@
 """The design matrix, with the prior of each column."""
 
 from collections.abc import Sequence
+from copy import copy
 from typing import NamedTuple
 
 import torch
@@ -36,6 +37,11 @@ class Design:
             torch.stack(list(map(torch.as_tensor, dofs)))[self._group]
             for dofs in zip(*(group.dof for group in groups), strict=True)
         )
+
+    def select(self, chosen: Tensor) -> "Design":
+        design = copy(self)
+        design.values, design.variances = self.values[chosen], self.variances[chosen]
+        return design
 
     def combined(self, coefficients: Tensor) -> Tensor:
         """`B T+h`: the sum of the columns, each times its coefficient."""

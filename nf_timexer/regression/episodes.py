@@ -4,7 +4,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from nf_timexer.regression.history import History, average
+from nf_timexer.regression.history import History, average, median
 from nf_timexer.regression.seasons import Season
 
 # An episode lasts this many rows, and somewhere lies this many median deviations from the trend.
@@ -16,8 +16,10 @@ USUAL = 3.0
 def past_episodes(history: History, effects: Tensor, seasons: tuple[Season, ...]) -> Tensor:
     """`B T` flags. `effects` are those of the seasons and the covariates."""
     deviations = _from_robust_line(history.target - effects, history, seasons)
-    sizes = deviations.abs() / (deviations.abs().nanmedian(1, keepdim=True).values + 1e-3)
+    sizes = deviations.abs() / (median(deviations.abs()) + 1e-3)
     is_usual, is_far = sizes < USUAL, (sizes > DEVIATIONS).float()
+    if (is_far.sum(1) < ROWS).all():
+        return torch.zeros_like(is_usual)
     stretch = is_usual.cumsum(1)  # the same from one usual row up to the next
 
     def in_stretch(flags: Tensor) -> Tensor:
@@ -29,7 +31,8 @@ def past_episodes(history: History, effects: Tensor, seasons: tuple[Season, ...]
     if found.any():
         for index, season in enumerate(seasons):
             # What most rows at a position of the season share is no episode.
-            votes = history.position_sums((2 * found - 1) * history.seen, index, season)
+            slots = history.slots(index, season)
+            votes = slots.spread(slots.sums((2 * found - 1) * history.seen))
             found &= votes[:, : history.rows] <= 0
     return found
 
@@ -39,13 +42,13 @@ def _from_robust_line(y: Tensor, history: History, seasons: tuple[Season, ...]) 
 
     An episode has bent the fitted season, so that is corrected in the same way.
     """
-    time = history.time[: history.rows]
-    seen, deviations = history.seen, y - y.nanmedian(1, keepdim=True).values
+    time, without_season = history.time[: history.rows], history.season_remover(seasons)
+    seen, left = history.seen, (y - median(y)).nan_to_num()
     for _ in range(8):
-        left = deviations.nan_to_num()
-        weights = seen / (left.abs() + average(left.abs(), seen) / 20 + 1e-6)
-        x = time - average(time, weights)
-        slope = average(x * left, weights) / (average(x**2, weights) + 1e-9)
-        deviations = deviations - average(left, weights) - slope * x
-        deviations = history.without_first_season(deviations, weights, seasons)
-    return deviations
+        sizes = left.abs()
+        weights = seen / (sizes + (average(sizes, seen) / 20 + 1e-6))
+        shares = weights / (weights.sum(1, keepdim=True) + 1e-9)
+        x = time - (shares @ time)[:, None]
+        level, moment, square = ((shares * v).sum(1, True) for v in (left, x * left, x * x))
+        left = without_season(left - level - moment / (square + 1e-9) * x, weights)
+    return left + 0 * y

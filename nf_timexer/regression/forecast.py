@@ -1,5 +1,8 @@
 """From histories to their predictive distributions."""
 
+from dataclasses import replace
+from typing import NamedTuple
+
 import torch
 from torch import Tensor
 from torch.nn import functional as F
@@ -30,30 +33,36 @@ def forecast(
     """`usual_spread` stands in for that of a constant history. Unless `seasonal`, the seasons are
     fitted but left out of the forecast.
     """
-    result = _hurdle(history, seasons, usual_spread, seasonal, priors)
+    result = hurdle(history, seasons, usual_spread, seasonal, priors).predictive
     if history.historic.shape[1]:
         informed, lead = with_leaders(history)
         if (led := lead[:, 0] > 0).any():
-            better = _hurdle(informed.select(led), seasons, usual_spread, seasonal, priors)
+            better = hurdle(informed.select(led), seasons, usual_spread, seasonal, priors)
             reached = torch.arange(history.h) < lead[led]
-            pairs = zip(result[:BY_STEP], better, strict=False)
+            pairs = zip(result[:BY_STEP], better.predictive, strict=False)
             steps = [own.index_put((led,), new.where(reached, own[led])) for own, new in pairs]
             result = Predictive._make([*steps, *result[BY_STEP:]])
     return result
 
 
-def _hurdle(
+class Hurdle(NamedTuple):
+    predictive: Predictive
+    units: BoxCox
+    errors: Errors
+
+
+def hurdle(
     planned: History, seasons: tuple[Season, ...], usual_spread: float, seasonal: bool, p: Priors
-) -> Predictive:
+) -> Hurdle:
     """One regression gives the chance of a zero, and another the size of what is not zero."""
     units, y = BoxCox(planned), planned.target
     shared = None if planned.shared is None else (planned.shared * units.unit_of_shared).float()
-    scaled = planned._replace(target=units.scaled, shared=shared)
+    scaled = replace(planned, target=units.scaled, shared=shared)
     usual = plans.with_recent_values(scaled)
     sizes = Regression(plans.limited(usual, plans.MARGIN), seasons, p)
     centre, rare, errors = sizes.centre(seasonal), sizes.rare_effects(), Errors(sizes)
 
-    novelty = F.pad(plans.novelty(usual._replace(target=y)), (0, 0, 0, 1)).amax(1)
+    novelty = F.pad(plans.novelty(replace(usual, target=y)), (0, 0, 0, 1)).amax(1)
     if (is_new := (novelty > 0).any(1, keepdim=True)).any():
         effect = is_new * sizes.effect_of(plans.limited(usual, plans.FARTHEST, False), True)
         effect = _without_compounding(effect, centre, units)
@@ -66,7 +75,7 @@ def _hurdle(
     zero, rare_zero, declared_zero = _zeros(planned, units.is_zero, seasons, seasonal, p)
     spread, deviation = errors.spread(), mean((y - mean(y)).abs())
     beyond = plans.novelty(planned).nan_to_num(posinf=0.0) + plans.MARGIN
-    return Predictive(
+    predictive = Predictive(
         zero,
         units.loc + units.scale * centre,
         units.scale * spread,
@@ -74,14 +83,15 @@ def _hurdle(
         rare.abs() / spread + SPREADS_OF_A_ZERO * rare_zero,
         units.scale * declared,
         declared_zero,
+        (beyond > plans.FARTHEST).any(1),
         units.power,
         units.unit,
         units.scale[..., None] * errors.tails(),
         _skew(units, sizes, errors.usable),
         deviation,
         (y == y).any(1, keepdim=True),
-        (beyond > plans.FARTHEST).flatten(1).any(1, keepdim=True),
     )
+    return Hurdle(predictive, units, errors)
 
 
 def _zeros(
@@ -92,7 +102,7 @@ def _zeros(
     if not (some := is_zero.any(1)).any():
         return found
     flags = is_zero.float().masked_fill(history.target.isnan(), torch.nan)
-    history = history._replace(target=flags, shared=None).select(some)
+    history = replace(history, target=flags, shared=None).select(some)
     zeros = Zeros(plans.limited(plans.with_recent_values(history), plans.MARGIN), seasons, p)
     own = [
         zeros.chance() if seasonal else zeros.chance("season", "month day"),

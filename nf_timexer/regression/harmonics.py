@@ -14,18 +14,21 @@ from nf_timexer.regression.seasons import Season, is_yearly
 CHANGING = 6
 
 
-def waves(history: History, seasons: tuple[Season, ...], index: int) -> tuple[Tensor, Tensor]:
+def waves(
+    history: History, seasons: tuple[Season, ...], index: int, harmonics: int | None = None
+) -> tuple[Tensor, Tensor]:
     """`B P T+h` for one season, and each column's order. Their phase is 0 at the last past row."""
     season, positions = seasons[index], history.positions[:, index]
-    orders = torch.arange(1.0, season.harmonics + 1)
+    orders = torch.arange(1.0, (harmonics or season.harmonics) + 1)
     if season.kind == "week":  # the main season has those that repeat every day
         orders = orders[orders % round(season.period / seasons[0].period) != 0]
     turns = (positions - positions[:, history.rows - 1, None]) / season.slots
-    if (turns == turns[:1]).all():
+    turns = turns - turns.floor()
+    if (turns - turns[:1]).abs().max() < 1e-6:
         turns = turns[:1]
     angles = 2 * math.pi * orders[:, None] * turns[:, None]
     has_sine = 2 * orders != season.slots
-    values = torch.cat([angles.cos(), angles[:, has_sine].sin()], 1)
+    values = torch.cat([angles.cos(), angles[:, : int(has_sine.sum())].sin()], 1)
     return values, torch.cat([orders, orders[has_sine]])
 
 

@@ -1,8 +1,12 @@
 """What the regression is given."""
 
 import math
+from collections.abc import Callable
+from dataclasses import dataclass, fields, replace
+from functools import cached_property
 from typing import NamedTuple
 
+import numpy as np
 import torch
 from torch import Tensor
 from torch.nn import functional as F
@@ -12,7 +16,8 @@ from nf_timexer.regression.seasons import Season
 MOST_COVARIATES = 48  # that get a column
 
 
-class History(NamedTuple):
+@dataclass(frozen=True, eq=False)
+class History:
     """NaN marks gaps and padding. The newest rows are consecutive, and older ones are a sample."""
 
     target: Tensor  # B T
@@ -34,6 +39,7 @@ class History(NamedTuple):
     year: Tensor | None = None  # B T+h, the day of the year
     year_harmonics: int = 0  # of the shared yearly shape
     shared: Tensor | None = None  # B Q, the panel's coefficients in the target's present unit
+    spare: int = 0  # the last of the `h` steps, which only later cutoffs forecast
 
     @property
     def rows(self) -> int:
@@ -48,21 +54,21 @@ class History(NamedTuple):
         holidays = 0 if self.holidays is None else 4 * (1 + self.holiday_names)
         return 2 * self.year_harmonics + holidays + 2 * min(len(self.directions), MOST_COVARIATES)
 
-    @property
+    @cached_property
     def seen(self) -> Tensor:
         return (self.target == self.target).float()
 
-    @property
+    @cached_property
     def span(self) -> Tensor:
         """`B 1`: the number of rows since the first observed one."""
         return (self.rows - self.seen.argmax(1, keepdim=True)).clamp(min=1)
 
-    @property
+    @cached_property
     def length(self) -> Tensor:
         """`B 1`: the number of steps since the first observed row."""
         return self.age[self.rows - self.span] + 1
 
-    @property
+    @cached_property
     def age(self) -> Tensor:
         """`T+h`: the steps before the last past row."""
         return (-self.time).clamp(min=0)
@@ -72,37 +78,50 @@ class History(NamedTuple):
         """`T+h`: the steps after the last past row."""
         return self.time.clamp(min=0)
 
-    @property
+    @cached_property
     def is_consecutive(self) -> Tensor:
         """`T+h`: whether each row comes one step after the row before it."""
         return F.pad(self.time.diff() == 1, (1, 0))
 
-    def position_sums(self, values: Tensor, index: int, season: Season) -> Tensor:
-        """`B T+h`: for each row, the sum of `B T` over the rows at its position in a season."""
-        slots = math.ceil(season.slots)
-        return self.sums_by(values, self.positions[:, index].round().long() % slots, slots)
+    def slots(self, index: int, season: Season) -> "Slots":
+        """The rows by their position in a season."""
+        count, nearest = math.ceil(season.slots), self.positions[:, index].round()
+        return Slots((nearest * (nearest < count)).long(), count)
 
-    def sums_by(self, values: Tensor, keys: Tensor, count: int) -> Tensor:
-        """`B T+h`: for each row, the sum of `B T` over the rows with its key."""
-        sums = values.new_zeros(len(values), count).scatter_add(1, keys[:, : self.rows], values)
-        return sums.gather(1, keys)
-
-    def without_first_season(
-        self, values: Tensor, weights: Tensor, seasons: tuple[Season, ...]
-    ) -> Tensor:
-        """`B T` less its weighted mean at each position that has been seen at least four times."""
+    def season_remover(self, seasons: tuple[Season, ...]) -> Callable[[Tensor, Tensor], Tensor]:
+        """It takes `B T` values and weights, and subtracts the mean at each position of the first
+        season that has been seen at least four times.
+        """
         if not seasons:
-            return values
-        total, weight, count = (
-            self.position_sums(x, 0, seasons[0])[:, : self.rows]
-            for x in (weights * values.nan_to_num(), weights, self.seen)
-        )
-        return values - total / (weight + 1e-9) * (count >= 4)
+            return lambda values, _: values
+        slots = self.slots(0, seasons[0])
+        is_known = slots.sums(self.seen) >= 4
+
+        def removed(values: Tensor, weights: Tensor) -> Tensor:
+            means = slots.sums(weights * values.nan_to_num()) / (slots.sums(weights) + 1e-9)
+            return values - slots.spread(means * is_known)[:, : self.rows]
+
+        return removed
 
     def select(self, chosen: Tensor) -> "History":
-        return History._make(
-            x[chosen] if isinstance(x, Tensor) and x is not self.time else x for x in self
-        )
+        own = {x.name: getattr(self, x.name) for x in fields(self) if x.name != "time"}
+        return replace(self, **{k: x[chosen] for k, x in own.items() if isinstance(x, Tensor)})
+
+
+class Slots(NamedTuple):
+    """Each row of `B T+h` belongs to one of `size` slots."""
+
+    keys: Tensor
+    size: int
+
+    def sums(self, values: Tensor) -> Tensor:
+        """`B size`, of `B T`."""
+        keys = self.keys[:, : values.shape[1]]
+        return values.new_zeros(len(values), self.size).scatter_add(1, keys, values)
+
+    def spread(self, values: Tensor) -> Tensor:
+        """`B T+h`, from `B size`."""
+        return values.gather(1, self.keys)
 
 
 def mean(values: Tensor) -> Tensor:
@@ -112,6 +131,17 @@ def mean(values: Tensor) -> Tensor:
 
 def average(values: Tensor, weights: Tensor) -> Tensor:
     return (values * weights).sum(-1, keepdim=True) / (weights.sum(-1, keepdim=True) + 1e-9)
+
+
+def median(values: Tensor) -> Tensor:
+    """Of the observed values on the last axis, which is kept. NumPy sorts far faster than torch."""
+    middle = ((values == values).sum(-1, keepdim=True) - 1).relu() // 2
+    return ordered(values).gather(-1, middle)
+
+
+def ordered(values: Tensor) -> Tensor:
+    """Along the last axis, with NaN last. It passes no gradient."""
+    return torch.from_numpy(np.sort(values.detach().numpy()))
 
 
 def previous(values: Tensor) -> Tensor:

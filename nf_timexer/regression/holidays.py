@@ -37,14 +37,10 @@ def _gap_to_a_day_off(history: History, seasons: tuple[Season, ...]) -> Tensor:
     rows_a_day = round(seasons[0].slots) if weeks and weeks[0] else 1
     if not weeks or round(seasons[weeks[0]].slots) % rows_a_day:
         return torch.zeros(len(history.target), len(history.time))
-    slots, past = round(seasons[weeks[0]].slots), slice(history.rows)
-    slot = history.positions[:, weeks[0]].round().long() % slots
+    slots, past = history.slots(weeks[0], seasons[weeks[0]]), slice(history.rows)
     usable = history.seen * history.is_consecutive[past] * (history.holidays[:, 1, past] == 0)
-    total, count = (
-        usable.new_zeros(len(slot), slots).scatter_add(1, slot[:, past], values)
-        for values in (usable * history.target.nan_to_num(), usable)
-    )
-    week = (total / count).unflatten(1, (-1, rows_a_day))
+    week = slots.sums(usable * history.target.nan_to_num()) / slots.sums(usable)
+    week = week.unflatten(1, (-1, rows_a_day))
     lowest = week.nanmean(2, keepdim=True).nan_to_num(torch.inf).argmin(1, keepdim=True)
     gaps = (week.take_along_dim(lowest, 1) - week).flatten(1)
-    return (gaps / (mean(gaps**2).sqrt() + 0.05)).nan_to_num().gather(1, slot)
+    return slots.spread((gaps / (mean(gaps**2).sqrt() + 0.05)).nan_to_num())

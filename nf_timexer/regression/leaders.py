@@ -1,5 +1,7 @@
 """Historic covariates that foretell the target, and so act as future ones for a few steps."""
 
+from dataclasses import replace
+
 import torch
 from torch import Tensor
 from torch.nn import functional as F
@@ -30,7 +32,8 @@ def with_leaders(history: History) -> tuple[History, Tensor]:
 
     continued = F.pad(_continued(historic.take_along_dim(chosen, 1), h), (lags, 0), value=torch.nan)
     delayed = continued.gather(2, torch.arange(steps + h) + lags - leads).where(is_clear, torch.nan)
-    informed = history._replace(
+    informed = replace(
+        history,
         future=torch.cat([history.future, delayed], 1),
         neighbours=F.pad(history.neighbours, (0, 0, 0, 0, 0, chosen.shape[1]), value=torch.nan),
     )

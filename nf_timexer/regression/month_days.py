@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from nf_timexer.regression.design import Group
-from nf_timexer.regression.history import History, average, magnitude
+from nf_timexer.regression.history import History, Slots, average, magnitude
 
 # A kind of date is its day of the month, its month's length less 28, and its weekday.
 DATE_KINDS = (31, 4, 7)
@@ -19,10 +19,10 @@ def month_day_group(history: History, residuals: Tensor) -> Group:
     flags = torch.zeros(len(residuals), 0, len(history.time))
     if history.dates is None:
         return Group("month day", flags, VARIANCE)
-    rules, kinds, seen = _rules(), history.dates[:, : history.rows], history.seen
+    rules, seen = _rules(), history.seen
 
     def by_rule(values: Tensor) -> Tensor:
-        return values.new_zeros(len(values), rules.shape[1]).scatter_add(1, kinds, values) @ rules.T
+        return Slots(history.dates, rules.shape[1]).sums(values) @ rules.T
 
     counts = by_rule(seen).clamp(min=1)
     for _ in range(MOST_DAYS):

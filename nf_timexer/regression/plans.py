@@ -1,6 +1,7 @@
 """What-ifs: planned values outside a covariate's range, and effects with a declared direction."""
 
 from collections.abc import Callable
+from dataclasses import replace
 
 import torch
 from torch import Tensor
@@ -26,7 +27,7 @@ def limited(history: History, ranges: float, also_constant: bool = True) -> Hist
     """With no covariate further than so many of its ranges outside its range."""
     low, size = _seen_range(history)
     x = history.future.clamp(low - ranges * size, low + (1 + ranges) * size)
-    return history._replace(future=x.where((size > 0) | also_constant, history.future))
+    return replace(history, future=x.where((size > 0) | also_constant, history.future))
 
 
 def novelty(history: History) -> Tensor:
@@ -42,7 +43,7 @@ def with_recent_values(history: History) -> History:
         return history
     future, declared = history.future.clone(), torch.tensor(history.directions).nonzero()[:, 0]
     future[:, declared, history.rows :] = history.recent
-    return history._replace(future=future)
+    return replace(history, future=future)
 
 
 def declared_effects(
@@ -62,7 +63,7 @@ def declared_effects(
         for knot in range(PIECES + 1):
             future = usual.future.clone()
             future[:, index, history.rows :] = low + knot * piece
-            effects.append(change(usual._replace(future=future)))
+            effects.append(change(replace(usual, future=future)))
         slopes = (sign * direction * torch.stack(effects, 2).diff()).relu() * sign * direction
         planned, recent = (
             _along(slopes, (each.future[:, index, history.rows :] - low) / piece)

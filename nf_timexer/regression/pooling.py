@@ -1,6 +1,7 @@
 """Estimates what the series of a panel share, from one history of each."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 import torch
@@ -10,7 +11,6 @@ from nf_timexer.regression.design import Group
 from nf_timexer.regression.harmonics import season_groups
 from nf_timexer.regression.history import History, mean
 from nf_timexer.regression.priors import PRIORS, Priors
-from nf_timexer.regression.ridge import whitened
 from nf_timexer.regression.seasons import Season
 from nf_timexer.regression.shared import shared_columns
 from nf_timexer.regression.sizes import Regression
@@ -35,7 +35,7 @@ class Evidence(NamedTuple):
 def evidence(history: History, seasons: tuple[Season, ...], p: Priors = PRIORS) -> Evidence:
     """The rows are weighted as in the series' own regression."""
     units = BoxCox(history)
-    history = history._replace(target=units.scaled)
+    history = replace(history, target=units.scaled)
     fit, groups = Regression(history, seasons, p), shared_columns(history, seasons, p)
     own = [
         *trend_groups(history, seasons, p),
@@ -45,7 +45,7 @@ def evidence(history: History, seasons: tuple[Season, ...], p: Priors = PRIORS) 
     shared = torch.cat([x.values for x in groups], 1) * units.unit_of_shared[..., None].float()
     columns = torch.cat([shared, *(x.values.expand(len(shared), -1, -1) for x in own)], 1)
     x = torch.cat([fit.z[:, None], columns[..., : history.rows]], 1)
-    x = whitened(x, fit.robust_weights, fit.ar * fit.paired, fit.ar).double()
+    x = fit.whitening(fit.robust_weights)(x).double()
     gram, count = x @ x.mT, 1 + shared.shape[1]
     prior = (1 / _variances(own, len(x))).diag_embed()
     across = gram[:, count:, :count]

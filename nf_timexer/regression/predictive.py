@@ -22,13 +22,13 @@ class Predictive(NamedTuple):
     # ... h, what the covariates with a declared direction add to `centre` and to the zero's log odds
     declared: Tensor
     declared_zero: Tensor
+    is_limited: Tensor  # ... h, whether a covariate lies too far out to be followed
     power: Tensor  # ... 1
     unit: Tensor  # ... 1
     tails: Tensor  # ... 2 knots
     skew: Tensor  # ... 1, the mean less the median, as a share of the median for an amount
     deviation: Tensor  # ... 1, the mean absolute one of the history
     is_known: Tensor  # ... 1, whether the history has any observation
-    is_limited: Tensor  # ... 1, whether a covariate lies too far out to be followed
 
     def quantiles(self, levels: Tensor) -> Tensor:
         """`... h Q`, in the target's unit."""

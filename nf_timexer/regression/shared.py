@@ -23,6 +23,11 @@ def shared_columns(history: History, seasons: tuple[Season, ...], p: Priors) -> 
     if history.year is not None:
         orders, table = _yearly_waves(history.year_harmonics)
         groups.append(Group("season", table[history.year].mT, orders**-1.0))
+    return groups + _effects(history, seasons, p)
+
+
+def _effects(history: History, seasons: tuple[Season, ...], p: Priors) -> list[Group]:
+    groups = []
     if holidays := holiday_groups(history, seasons, p):
         groups.append(Group("holiday", torch.cat([x.values for x in holidays], 1), 1.0))
     if count := min(len(history.directions), MOST_COVARIATES):
@@ -39,13 +44,15 @@ def shared_groups(history: History, seasons: tuple[Season, ...], p: Priors) -> l
     """A column for each kind of shared effect. A series is expected to follow it in full."""
     if history.shared is None:
         return []
-    groups = shared_columns(history, seasons, p)
-    parts = history.shared.split([group.values.shape[1] for group in groups], 1)
-    noise = mean(history.target.diff() ** 2) / 2 + 1e-4
-    return [
-        Group(group.name, part[:, None] @ group.values, p.shared / noise, p.shared_dof, 1.0)
-        for group, part in zip(groups, parts, strict=True)
-    ]
+    groups = _effects(history, seasons, p)
+    sizes = [2 * history.year_harmonics, *(group.values.shape[1] for group in groups)]
+    yearly, *parts = history.shared.split(sizes, 1)
+    columns = {x.name: part[:, None] @ x.values for x, part in zip(groups, parts, strict=True)}
+    if history.year is not None:
+        shape = yearly @ _yearly_waves(history.year_harmonics)[1].T
+        columns["season"] = shape.gather(1, history.year)[:, None]
+    variance = p.shared / (mean(history.target.diff() ** 2) / 2 + 1e-4)
+    return [Group(name, x, variance, p.shared_dof, 1.0) for name, x in columns.items()]
 
 
 @cache

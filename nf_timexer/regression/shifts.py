@@ -1,14 +1,16 @@
 """Columns for clear shifts of the level, such as a new customer or the start of a closure."""
 
+from functools import reduce
+
 import torch
 from torch import Tensor
 from torch.nn import functional as F
 
 from nf_timexer.regression.design import Group
-from nf_timexer.regression.history import History, mean
+from nf_timexer.regression.history import History, mean, median
 from nf_timexer.regression.seasons import Season
 
-MOST_SHIFTS = 4
+MOST_SHIFTS, VARIANCE = 4, 1e4
 # A shift lasts at least this many rows, and is this many times the size of the usual change.
 ROWS, SIZE = 3, 6.0
 
@@ -19,10 +21,12 @@ def shift_group(history: History, effects: Tensor, seasons: tuple[Season, ...]) 
     A large shift bends the fitted seasons, so it is looked for both with and without them.
     """
     y = history.target.masked_fill(~history.is_consecutive[1 : history.rows + 1], torch.nan)
-    plain, adjusted = _jumps(y), _jumps(y - effects)
+    plain, adjusted = _jumps(torch.cat([y, y - effects]).detach()).chunk(2)
     jumps = plain.where(plain.abs() > adjusted.abs(), adjusted)
     sizes, rows = jumps.abs().topk(min(MOST_SHIFTS, history.rows))
     signed, is_clear = jumps.gather(1, rows), sizes > SIZE
+    if not is_clear.any():
+        return Group("shift", torch.zeros(len(y), 0, len(history.time)), VARIANCE)
     for season in seasons:
         is_clear &= ~_recurs(jumps, rows, round(season.period))
     # The newest row or two are an outlier, unless they undo an earlier shift.
@@ -30,7 +34,8 @@ def shift_group(history: History, effects: Tensor, seasons: tuple[Season, ...]) 
     has_lasted = is_clear & (later >= ROWS - 1)
     undoes = ((signed[..., None] * signed[:, None] < 0) & has_lasted[:, None]).any(2)
     is_before = torch.arange(len(history.time)) < rows[..., None]
-    return Group("shift", (is_before & (has_lasted | (is_clear & undoes))[..., None]).float(), 1e4)
+    steps = is_before & (has_lasted | (is_clear & undoes))[..., None]
+    return Group("shift", steps[:, is_clear.any(0)].float(), VARIANCE)
 
 
 def _jumps(y: Tensor) -> Tensor:
@@ -38,16 +43,16 @@ def _jumps(y: Tensor) -> Tensor:
 
     It is signed, and in units of the series' other changes over as many rows.
     """
-    order = (y == y).int().argsort(dim=1, stable=True)  # gaps first
+    order = torch.from_numpy((y == y).numpy().argsort(kind="stable"))  # gaps first
     values = F.pad(y.gather(1, order), (ROWS, 0), value=torch.nan)
-    runs = torch.cat([values, values[:, -1:].expand(-1, ROWS - 1)], 1).unfold(1, ROWS, 1)
-    before, after = runs[:, :-ROWS], runs[:, ROWS:]
-    gaps = (after.amin(2) - before.amax(2)).relu() - (before.amin(2) - after.amax(2)).relu()
-    gaps, changes = gaps.nan_to_num(), (after.mean(2) - before.mean(2)).square()
+    runs = torch.cat([values, values[:, -1:].expand(-1, ROWS - 1)], 1).unfold(1, ROWS, 1).unbind(2)
+    low, high, total = (reduce(x, runs) for x in (torch.minimum, torch.maximum, torch.add))
+    gaps = (low[:, ROWS:] - high[:, :-ROWS]).relu() - (low[:, :-ROWS] - high[:, ROWS:]).relu()
+    gaps, changes = gaps.nan_to_num(), ((total[:, ROWS:] - total[:, :-ROWS]) / ROWS).square()
     largest = gaps.abs().topk(min(MOST_SHIFTS, y.shape[1])).indices
-    is_near = ((torch.arange(y.shape[1]) - largest[..., None]).abs() < ROWS).any(1)
-    is_large = changes > 16 * changes.nanmedian(1, keepdim=True).values
-    others = changes.masked_fill(is_near & is_large, torch.nan)
+    near = (largest[..., None] + torch.arange(1 - ROWS, ROWS)).flatten(1).clamp(0, y.shape[1] - 1)
+    nearby = changes.gather(1, near)
+    others = changes.scatter(1, near, nearby.masked_fill(nearby > 16 * median(changes), torch.nan))
     is_known = (others == others).sum(1, keepdim=True) > ROWS
     return torch.zeros_like(y).scatter(1, order, is_known * gaps / (mean(others).sqrt() + 1e-4))
 

@@ -13,7 +13,7 @@ from nf_timexer.regression.history import History, average, magnitude, previous
 from nf_timexer.regression.month_days import month_day_group
 from nf_timexer.regression.priors import Priors
 from nf_timexer.regression.profile import category_effects, seasonal_profile
-from nf_timexer.regression.ridge import Posterior, evidence_updates, whitened
+from nf_timexer.regression.ridge import Posterior, Whitening, evidence_updates
 from nf_timexer.regression.seasons import Season
 from nf_timexer.regression.shifts import shift_group
 
@@ -32,13 +32,13 @@ class Regression:
         self.categories = torch.zeros(len(self.z), len(history.time))
         covariates = Covariates(history, seasons)
         self.design = Design(groups := all_groups(covariates, p), len(self.z))
-        self.posterior = self._solve(self.weights, self.design.variances)
+        self.variances = self.design.variances
+        self._solve(self.weights)
         self._extend(groups, covariates)
         self.ar = self._autocorrelation()
         self.robust_weights = self.weights * self._robustness()
-        self.posterior = self._solve(self.robust_weights, self.posterior.variances)
+        self.posterior = self._solve(self.robust_weights)
 
-        self.residuals = self._residuals()
         self.last = (self.is_ordinary * torch.arange(rows)).argmax(1, keepdim=True)
         self.lead = history.time[rows:] - history.time[self.last]
         self.carry = self.ar**self.lead
@@ -50,47 +50,71 @@ class Regression:
     def _extend(self, groups: list[Group], covariates: Covariates) -> None:
         """Solve again with what the residuals show: shifts, episodes, days, lags and products."""
         history, seasons, past = self.history, self.seasons, slice(self.history.rows)
-        residuals = self._residuals().detach()
-        self.categories = category_effects(residuals, history.seen, history, self.p)
+        self.categories = category_effects(self.residuals.detach(), history.seen, history, self.p)
         self.z = self.z - self.categories[:, past]
-        residuals = (residuals - self.categories[:, past]) * history.seen
+        self.residuals = (self.residuals - self.categories[:, past]) * history.seen
+        residuals = self.residuals.detach()
         effects = self._explained("season", "holiday", "covariate") + self.categories
         effects = effects[:, past].detach()
         episodes = past_episodes(history, effects, seasons)
         found = [shift_group(history, effects, seasons), month_day_group(history, residuals)]
-        innovations = residuals - self._autocorrelation().detach() * previous(residuals)
-        if (terms := covariates.found_terms(innovations)).is_used.any():
-            self.terms, found = terms, [*found, covariates.term_group(terms, self.p)]
-        if any(x.any() for x in (episodes, self.categories, *(group.values for group in found))):
+        if covariates.x.shape[1]:
+            innovations = residuals - self._autocorrelation().detach() * previous(residuals)
+            self.terms = covariates.found_terms(innovations)
+            found.append(covariates.term_group(self.terms, self.p))
+        marks = episodes, self.categories, *(group.values.flatten(1) for group in found)
+        if (changed := torch.stack([x.any(1) for x in marks]).any(0)).any():
             self.is_ordinary &= ~episodes
             self.weights = self.weights * torch.where(episodes, EPISODE_WEIGHT, 1.0)
             self.design = Design([*groups, *found], len(self.z))
-            self.posterior = self._solve(self.weights, self.design.variances)
+            self._solve_again(changed)
 
-    def _solve(self, weights: Tensor, variances: Tensor) -> Posterior:
-        past = self.design.values[..., : self.history.rows]
-        x, y = (
-            whitened(values, weights, self.ar * self.paired, self.ar)
-            for values in (past, self.z[:, None])
+    def _solve_again(self, changed: Tensor) -> None:
+        """The other histories have nothing in the further columns, and keep their first solve."""
+        design, whitening = self.design.select(changed), self.whitening(self.weights)
+        whitening, rows = Whitening(*(x[changed] for x in whitening)), self._rows[changed]
+        new = evidence_updates(
+            design, self.z[changed], whitening, rows, design.variances, UPDATES, self.p
         )
-        rows = self.weights.sum(1, keepdim=True)
-        return evidence_updates(x, y, rows, self.design, variances, UPDATES, self.p)
+        further = self.design.variances[:, self.variances.shape[1] :]
+        coefficients = torch.cat([self.coefficients, 0 * further], 1)
+        self.coefficients = coefficients.index_put((changed,), new.coefficients)
+        self.variances = torch.cat([self.variances, further], 1).index_put(
+            (changed,), new.variances
+        )
+        self.residuals = self._residuals()
+
+    def _solve(self, weights: Tensor) -> Posterior:
+        whitening = self.whitening(weights)
+        found = evidence_updates(
+            self.design, self.z, whitening, self._rows, self.variances, UPDATES, self.p
+        )
+        self.coefficients, self.variances = found.coefficients, found.variances
+        self.residuals = self._residuals()
+        return found
+
+    @property
+    def _rows(self) -> Tensor:
+        return self.weights.sum(1, keepdim=True)
+
+    def whitening(self, weights: Tensor) -> Whitening:
+        return Whitening.of(weights, self.ar * self.paired, self.ar)
 
     def _explained(self, *names: str) -> Tensor:
         """`B T+h`, by these groups or by all."""
         columns = self.design.named(*names) if names else 1.0
-        return self.design.combined(self.posterior.coefficients * columns)
+        return self.design.combined(self.coefficients * columns)
 
     def _residuals(self) -> Tensor:
         return (self.z - self._explained()[:, : self.history.rows]) * self.history.seen
 
     def innovations(self, residuals: Tensor) -> Tensor:
         """What the residual before did not foretell of each."""
-        return whitened(residuals[:, None], self.history.seen, self.ar * self.paired, self.ar)[:, 0]
+        return self.whitening(self.history.seen)(residuals[:, None])[:, 0]
 
     def _autocorrelation(self) -> Tensor:
         """The AR coefficient, from residuals that are limited so that no outlier decides it."""
-        residuals = self._residuals()
+        residuals = self.residuals
         now = (residuals / (3 * average(magnitude(residuals), self.weights) + 1e-9)).tanh()
         before, both = previous(now), self.weights * self.paired
         measured = 2 * average(now * before, both) / (average(now**2 + before**2, both) + 1e-8)
@@ -103,15 +127,15 @@ class Regression:
         def relative(values: Tensor) -> Tensor:
             return values / (average(magnitude(values).sqrt(), self.weights) ** 2 + 1e-9)
 
-        residuals = self._residuals()
+        residuals = self.residuals
         surprise = relative(self.innovations(residuals)) / self.p.outlier
         return 1 / (1 + surprise**2 + (relative(residuals) / self.p.excursion) ** 2)
 
     def centre(self, seasonal: bool) -> Tensor:
         """`B h`. Unless `seasonal`, the seasons are fitted but left out."""
-        carried, ahead = (
-            self.carry * self.residuals.gather(1, self.last),
+        ahead, carried = (
             slice(self.history.rows, None),
+            self.carry * self.residuals.gather(1, self.last),
         )
         centre = (self._explained() + self.categories)[:, ahead] + carried
         if seasonal:

@@ -24,7 +24,7 @@ class BoxCox:
         count, level = (y == y).sum(-1, keepdim=True).clamp(min=1), mean(y)
         self.positive, self.unit = positive, torch.where(positive & (level > 0), level, 1.0)
         self.power = torch.where(positive, _stabilising_power(y, is_consecutive), 1.0)
-        y = (y / self.unit) ** self.power / self.power
+        y = self._powered(y)
         self.loc = mean(y)
         deviation, rounding = mean((y - self.loc).abs()), 1e-13 * self.loc.abs() + 1e-100
         # On a point or two, the level is the only hint at the size of a change.
@@ -34,24 +34,38 @@ class BoxCox:
         # A relative change of 1 for an amount, and otherwise a mean absolute deviation.
         self.unit_of_shared = torch.where(positive, 1 / self.scale.clamp(min=1e-3), 1.0)
 
+    def _powered(self, y: Tensor) -> Tensor:
+        return _raised(y / self.unit, self.power) / self.power
+
+    def of(self, y: Tensor) -> Tensor:
+        """Other `B ...` values in these units."""
+        return ((self._powered(y) - self.loc) / self.scale).float()
+
     def restored(self, scaled: Tensor) -> Tensor:
         return restore(self.loc + self.scale * scaled, self.power, self.unit)
 
 
 def restore(y: Tensor, power: Tensor, unit: Tensor) -> Tensor:
     """Undoes the power, for values that are no longer centred or scaled."""
-    return torch.where(power < 1, (y * power).clamp(min=1e-12) ** (1 / power), y) * unit
+    return torch.where(power < 1, _raised((y * power).clamp(min=1e-12), 1 / power), y) * unit
+
+
+def _raised(y: Tensor, power: Tensor) -> Tensor:
+    """`y ** power`, in a third of the time."""
+    return y if (power == 1).all() else torch.where(power == 1, y, (y.log() * power).exp())
 
 
 def _stabilising_power(y: Tensor, is_consecutive: Tensor) -> Tensor:
     """One less the exponent with which changes grow with the level, from a gamma regression."""
     y = y[:, max(int(is_consecutive.int().argmax()) - 1, 0) :]
     logs, changes = (y[:, 1:] + y[:, :-1]).log(), y.diff().abs()
-    logs, count = logs - mean(logs), (changes == changes).sum(1, keepdim=True).clamp(min=1)
-    exponent = torch.zeros_like(count, dtype=y.dtype)
+    count = (changes == changes).sum(1, keepdim=True).clamp(min=1)
+    logs, changes = (logs - mean(logs)).nan_to_num(0, 0, 0), changes.nan_to_num()
+    exponent, information = torch.zeros_like(count, dtype=y.dtype), (logs**2).sum(1, True) + 1
     for _ in range(3):  # Fisher scoring
         sizes = changes * (-exponent * logs).exp()
-        sizes = sizes.minimum(5 * mean(sizes))
-        score = mean(logs * sizes / mean(sizes)) + (1 - USUAL_POWER - exponent) / count
-        exponent = (exponent + score / (mean(logs**2) + 1 / count)).clamp(0, 1 - LEAST_POWER)
+        sizes = sizes.minimum(5 * sizes.sum(1, True) / count)
+        score = count * ((logs * sizes).sum(1, True) / sizes.sum(1, True)).nan_to_num()
+        step = (score + 1 - USUAL_POWER - exponent) / information
+        exponent = (exponent + step).clamp(0, 1 - LEAST_POWER)
     return 1 - exponent

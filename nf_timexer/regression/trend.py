@@ -43,7 +43,7 @@ def _straightness(history: History, seasons: tuple[Season, ...]) -> Tensor:
     time = history.time[: history.rows] + 0 * history.target
     x, y = time - mean(time), history.target - mean(history.target)
     line = x * mean(x * y) / (mean(x**2) + 1e-9)
-    left = history.without_first_season(y - line, history.seen, seasons)
+    left = history.season_remover(seasons)(y - line, history.seen)
     # A random walk often looks straight. What gives it away is that it stays to one side for long.
     independence = (mean(left.diff() ** 2) / (2 * mean(left**2) + 1e-12)).clamp(0.02, 1)
     # A few rows often look straight too.

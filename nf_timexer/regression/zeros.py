@@ -1,5 +1,6 @@
 """The probability of a zero: a logistic regression on the same columns."""
 
+import torch
 from torch import Tensor
 
 from nf_timexer.regression.columns import all_groups, changed_columns, user_weights
@@ -8,7 +9,7 @@ from nf_timexer.regression.design import Design
 from nf_timexer.regression.history import History
 from nf_timexer.regression.month_days import month_day_group
 from nf_timexer.regression.priors import Priors
-from nf_timexer.regression.ridge import evidence_updates
+from nf_timexer.regression.ridge import Whitening, evidence_updates
 from nf_timexer.regression.seasons import Season
 from nf_timexer.regression.shifts import shift_group
 
@@ -56,13 +57,15 @@ class Zeros:
 def _logistic(history: History, design: Design, p: Priors) -> Tensor:
     """The coefficients, by iteratively reweighted least squares."""
     flags, seen = history.target.nan_to_num(), user_weights(history)
-    past, rows = design.values[..., : history.rows], seen.sum(1, keepdim=True)
+    rows, none = seen.sum(1, keepdim=True), torch.zeros(len(flags), 1)
     logits, variances = (0.1 + 0.8 * flags).logit(), design.variances
     for _ in range(NEWTON_STEPS):
         chance = logits.sigmoid()
         curvature = (chance * (1 - chance)).clamp(min=0.01)
-        root = (seen * curvature + 1e-20).sqrt()[:, None]
-        working = (logits + (flags - chance) / curvature)[:, None]
-        fit = evidence_updates(past * root, working * root, rows, design, variances, 1, p, False)
+        working, weighting = (
+            logits + (flags - chance) / curvature,
+            Whitening.of(seen * curvature, none, none),
+        )
+        fit = evidence_updates(design, working, weighting, rows, variances, 1, p, False)
         variances, logits = fit.variances, design.combined(fit.coefficients)[:, : history.rows]
     return fit.coefficients

@@ -161,7 +161,9 @@ def _factors(correlation: np.ndarray, chance: float, most: float) -> np.ndarray:
     for _ in range(8):
         np.fill_diagonal(correlation, variances)
         values, vectors = (x[..., ::-1] for x in np.linalg.eigh(correlation))
-        chosen = (values > max(2 * chance, 0.02 * values[0])) & (values >= values[:MOST_FACTORS][-1])
+        chosen = (values > max(2 * chance, 0.02 * values[0])) & (
+            values >= values[:MOST_FACTORS][-1]
+        )
         chosen[abs(vectors.sum(0)).argmax()] = True
         loadings = vectors[:, chosen] * np.sqrt(values[chosen].clip(0))
         shrink = (max(most, 0) / np.square(loadings).sum(1).clip(1e-12)).clip(max=1)

@@ -1,19 +1,18 @@
 """Learns what the series share, first without the held-out rows and then with them."""
 
 from dataclasses import replace
-from functools import partial
 from typing import Any
 
 import numpy as np
 import pytorch_lightning as pl
 import torch
 
+from nf_timexer import threads
 from nf_timexer.config.plan import Plan, Shared
 from nf_timexer.data.long_history import LongHistory
 from nf_timexer.data.panel import Panel
 from nf_timexer.data.table import Cutoffs
 from nf_timexer.inference.predictor import Predictor
-from nf_timexer.inference.regressions import in_batches
 from nf_timexer.regression.pooling import LEAST_SERIES, Evidence, evidence, pooled
 from nf_timexer.training.feed import Feed
 
@@ -30,7 +29,9 @@ def shared_effects(panel: Panel, plan: Plan, allow_negative: bool, held_out: int
     history = LongHistory(panel, plan.seasons, allow_negative, {})
     if not history.gather(next(cutoffs.split(1)), 1).shared_columns:
         return ()
-    parts = in_batches(partial(evidence, seasons=plan.seasons), history, cutoffs, 1)
+    parts = threads.in_parallel(
+        lambda part: evidence(history.gather(part, 1), plan.seasons), history.batches(cutoffs, 1)
+    )
     found = Evidence(*map(torch.cat, zip(*parts, strict=True)))
     kinds = (Evidence(*(x[found.is_amount == kind] for x in found)) for kind in (False, True))
     effects = torch.stack([pooled(each) for each in kinds])
