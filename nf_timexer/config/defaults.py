@@ -5,6 +5,7 @@ import math
 from nf_timexer.regression.seasons import Season
 
 EPOCHS = 5
+USUAL_STEPS, USUAL_WINDOWS = 1000, 50_000
 LOOKBACK_DROPOUT = 0.5
 # A further fit takes these fractions of the steps and the rate, until the rows have grown so far.
 FURTHER_STEPS, FURTHER_RATE, GROWTH_BEFORE_FULL_FIT = 0.12, 0.2, 1.5
@@ -65,7 +66,9 @@ def inference_windows(series: int) -> int:
 
 
 def max_steps(windows: float, batch_size: int, least: int) -> int:
-    return min(max(round(EPOCHS * windows / batch_size), least), 2000)
+    """Five epochs, up to a limit that doubles when the windows grow eightfold."""
+    most = USUAL_STEPS * max(windows / USUAL_WINDOWS, 1) ** (1 / 3)
+    return max(round(min(EPOCHS * windows / batch_size, most)), least)
 
 
 def lookback_dropout(epochs: float) -> float:
