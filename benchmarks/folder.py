@@ -1,4 +1,4 @@
-"""Any folder of fev tasks, with the network, the regression and their blend scored apart.
+"""Any folder of fev tasks, with each member and their blend scored apart.
 
 The quick form reads only rows before the test windows, so it is the one to choose settings by.
 """
@@ -24,16 +24,23 @@ FIELDS = [
     *("madrid_bikes", "flights", "web_visits", "items_next_day", "buildings_daily"),
     *("buildings_hourly", "air", "trips_quarterly", "turnover_monthly", "cloud_cpu", *SET_ASIDE),
 ]
-WEIGHTS = {"network": 0.0, "regression": 1.0, "blend": None}
+# The regression's weight, and the parts of the per-step head's forms in the rest.
+WEIGHTS = {
+    "network": (1e-9, ()),
+    "head": (1e-9, (0.5, 0.5 - 1e-9)),
+    "regression": (1.0, ()),
+    "blend": None,
+}
 QUICK_SERIES, QUICK_ROWS, QUICK_WINDOWS = 16, 6000, 12
 
 
 @contextmanager
-def weighted(model, weight):
-    """The fitted model, with this weight on its regression. None leaves it as it is."""
+def weighted(model, weights):
+    """The fitted model, with these fixed weights. None leaves it as it is."""
     plan = model.plan
-    if weight is not None:
-        model.predictor.plan, model.linear_share = replace(plan, ensemble_weight=weight), weight
+    if weights:
+        model.predictor.plan = replace(plan, ensemble_weight=weights[0], head_shares=weights[1])
+        model.linear_share = weights[0]
     yield
     model.predictor.plan, model.linear_share = plan, None
 

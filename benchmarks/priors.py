@@ -15,7 +15,7 @@ import pandas as pd
 import torch
 from neuralforecast import NeuralForecast
 
-from benchmarks import fev_bench, folder, published, shape_kinds
+from benchmarks import fev_bench, folder, generated, published
 from benchmarks.fev_forecasters import Ours
 from benchmarks.harness import QUIET, silence
 from nf_timexer import TimeXer
@@ -86,7 +86,9 @@ def competition_sample(name):
 
 def generated_sample(shape):
     """Its last window, in about the unit of the simple method's quantile loss."""
-    model = TimeXer(shape.h, futr_exog_list=shape.covariates, linear_share=1, **QUIET)
+    model = TimeXer(
+        shape.h, futr_exog_list=shape.covariates, linear_share=1, **QUIET, **shape.arguments
+    )
     nf, actual = NeuralForecast([model], shape.freq), shape.df["y"].to_numpy()[-shape.h :]
     nf.fit(shape.df)
     unit = max(1 / shape.error_ratio(actual + 1), (np.abs(actual).mean() + 1) / 100) / 2.5
@@ -116,11 +118,11 @@ def estimate(tasks, shapes, steps, start=PRIORS):
         for index in rng.permutation(len(tasks))[: math.ceil(len(tasks) / 2)]:
             chosen = torch.from_numpy(rng.integers(len(tasks[index].actual), size=WINDOWS_A_STEP))
             losses.append(tasks[index].losses(priors, chosen).mean() / usual[index])
-        generated = [
+        drawn = [
             shapes[index].losses(priors, torch.tensor([0])).add(0.3).log()
             for index in rng.integers(len(shapes), size=SHAPES_A_STEP)
         ]
-        loss = torch.stack(losses).mean() + SHAPES_SHARE * torch.cat(generated).mean()
+        loss = torch.stack(losses).mean() + SHAPES_SHARE * torch.cat(drawn).mean()
         optimiser.zero_grad()
         # A weak pull towards the start keeps a prior that the data says little of in its place.
         (loss + 2e-4 * (logs - first).square().sum()).backward()
@@ -153,8 +155,8 @@ def main():
     left_out = sets[:: arguments.leave_out] if arguments.leave_out and len(sets) > 1 else []
     is_left_out = pd.Series({name: name.split("_")[0] in left_out for name in samples})
     shapes = [
-        generated_sample(shape_kinds.draw(kind, 100 + seed))
-        for kind in shape_kinds.KINDS
+        generated_sample(generated.draw(kind, 100 + seed))
+        for kind in generated.KINDS
         for seed in range(SHAPES_A_KIND)
     ]
     used = [sample for name, sample in samples.items() if not is_left_out[name]]

@@ -1,11 +1,12 @@
 """Generated series of known kinds, each forecast with default settings after a fit of its own."""
 
 import numpy as np
+import pandas as pd
 from neuralforecast import NeuralForecast
 
 import nf_timexer
+from benchmarks.generated import KINDS, draw
 from benchmarks.harness import QUIET, Table, grid
-from benchmarks.shape_kinds import KINDS, draw
 
 # The regression's priors were estimated with the seeds from 100 on.
 SEEDS = range(7)
@@ -13,12 +14,10 @@ SEEDS = range(7)
 
 def error_ratio(model, shape, **arguments):
     past, future = shape.df[: -shape.h], shape.df[-shape.h :]
-    nf = NeuralForecast(
-        [model(h=shape.h, futr_exog_list=shape.covariates, alias="forecast", **QUIET, **arguments)],
-        shape.freq,
-    )
-    nf.fit(past)
-    forecast = nf.predict(futr_df=future.drop(columns="y"))
+    arguments |= {"futr_exog_list": shape.covariates, "alias": "forecast", **shape.arguments}
+    nf = NeuralForecast([model(h=shape.h, **QUIET, **arguments)], shape.freq)
+    nf.fit(pd.concat([past, shape.others]))
+    forecast = nf.predict(past, futr_df=future.drop(columns="y"))
     return shape.error_ratio(forecast["forecast"].to_numpy())
 
 

@@ -175,10 +175,14 @@ class Config:
         checks.flags(exclude_insample_y=self.exclude_insample_y, allow_negative=self.allow_negative)
         check_losses(self.h, loss=self.loss)
         if self.training.linear_share and not self.mixes:
+            cause = (
+                "exclude_insample_y. Leave one of them out."
+                if self.exclude_insample_y
+                else f"this {type(self.loss).__name__}. Leave it out, or use a point or quantile "
+                "loss, Normal or StudentT."
+            )
             raise ValueError(
-                f"linear_share={self.training.linear_share} does not work with exclude_insample_y "
-                f"or with this {type(self.loss).__name__}. Leave it out, or use a point or "
-                "quantile loss, Normal or StudentT."
+                f"linear_share={self.training.linear_share} does not work with {cause}"
             )
 
     @property

@@ -106,8 +106,7 @@ class Fitting:
             warnings.warn(
                 "Nothing records which rows this object was trained on, so its weights may have "
                 "seen the test rows, and the models are trained from the start. To continue from "
-                "the present weights, put the result of from_pretrained(nf.models[0]) in a new "
-                "object.",
+                "the present weights, put nf.models in a new object.",
                 stacklevel=2,
             )
         if unknown or (state.fitted and any(has_seen(each).any() for each in records)):

@@ -19,9 +19,10 @@ from nf_timexer.core.scalers import Scalers
 from nf_timexer.core.state import State
 from nf_timexer.core.subsets import chosen_series
 from nf_timexer.data.table import Table
+from nf_timexer.frames.grid import warn_of_empty_ends
 from nf_timexer.frames.history import as_columns
 from nf_timexer.frames.slicing import ids_of, last_times, selected, times_of
-from nf_timexer.training.report import facts
+from nf_timexer.training.report import WEIGHTS, facts
 
 
 class Storage(Container):
@@ -87,6 +88,8 @@ class Storage(Container):
             state.scalers if same_series else state.scalers.for_other_series(table, table.lengths)
         )
         state = replace(state, history=table, tested=None, scalers=scalers).knowing(static_df)
+        if np.isnan(rows.columns[table.target]).any():
+            warn_of_empty_ends(table)
         surprises.warn_of_far_dates(before, rows, models.h)
         surprises.warn_of_far_values(models, reader, before, state, rows)
         self.state = state
@@ -116,9 +119,10 @@ class Storage(Container):
 
         Returns:
             A frame with a row for each model of this package. It has the `seasons` and the
-                network's `look-back` in steps, the `network weight` and the `regression weight`,
-                and the number of `held-out rows` of each series. `MAE` and `80% coverage` are
-                measured on those rows, beside the same for the seasonal naive forecast.
+                network's `look-back` in steps, the `network weight`, `per-step head weight` and
+                `regression weight`, and the number of `held-out rows` of each series. `MAE` and
+                `80% coverage` are measured on those rows, beside the same for the seasonal naive
+                forecast.
 
         Raises:
             ValueError: The object is not fitted.
@@ -126,9 +130,9 @@ class Storage(Container):
         schema, rows = self.fitted_state().schema, []
         for entry in ModelList(self.models):
             if is_ours(entry.model):
-                weight = sum(share * each.ensemble_weight for share, each in entry.trained.members)
-                plan = replace(entry.trained.plan, ensemble_weight=weight)
-                rows.append({"model": entry.name, **facts(plan)})
+                members = [(share, facts(each.plan)) for share, each in entry.trained.members]
+                weights = {x: sum(share * own[x] for share, own in members) for x in WEIGHTS}
+                rows.append({"model": entry.name, **members[0][1], **weights})
         return schema.frame(dict(pd.DataFrame(rows).fillna(np.nan).infer_objects().items()))
 
     def save(

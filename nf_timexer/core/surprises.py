@@ -33,7 +33,7 @@ EMPTY_STEPS = (7, 20)
 
 def warn_of_far_dates(before: Table, rows: FrameRows, h: int) -> None:
     """The times of all series are pooled, since one that resumes after a pause is not ahead."""
-    end = latest(before)
+    end, rows = latest(before), rows.where(~np.isnan(rows.columns[before.target]))
     steps, _ = steps_from(end, before.step, np.zeros(len(rows), int), rows.times)
     coming = np.unique(np.append(0, steps[steps > 0]))
     empty = np.diff(coming) - 1

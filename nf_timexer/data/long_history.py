@@ -110,7 +110,7 @@ class LongHistory:
         return history
 
     def _moved_to_holidays(self, cutoffs: Cutoffs, rows: np.ndarray) -> np.ndarray:
-        """A sample would miss most holidays, so a sampled row near one moves there by whole days."""
+        """A sample would miss most holidays, so a row near one moves there by whole days."""
         panel, ages = self.panel, cutoffs.rows - 1 - rows
         day = max(round(1 / panel.layout.calendar.step_days), 1)
         spacing = np.gradient(self.ages)[self.ages.searchsorted(ages)]

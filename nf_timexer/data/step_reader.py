@@ -89,7 +89,7 @@ class StepReader:
         return torch.cat(features, 1), levels, changes[:, :2]
 
     def _like_steps(self, cutoffs: Cutoffs, leads: np.ndarray) -> np.ndarray:
-        """`B K J`: the latest rows at each step's point of each season, and then the newest rows."""
+        """`B K J`: the latest rows at each step's point of each season, then the newest rows."""
         parts, leads = [], leads[..., None]
         for season, count in self.layout.cycles:
             cycles = leads // round(season.period) + 1 + np.arange(count)
@@ -126,7 +126,7 @@ class StepReader:
         return np.where((behind(steps) == 0) & is_inside, steps, self.layout.layout.h)
 
     def _calendar(self, cutoffs: Cutoffs, leads: np.ndarray) -> tuple[Tensor, Tensor, Tensor]:
-        """`B K ...`: the waves and counts of holidays, the yearly waves, and the holidays' numbers."""
+        """`B K ...`: waves and counts of holidays, yearly waves, and the holidays' numbers."""
         calendar, rows = self.panel.layout.calendar, cutoffs.rows + leads
         outside, none = rows >= self.panel.ends[cutoffs.series], torch.zeros(*leads.shape, 0)
         if not calendar.names:

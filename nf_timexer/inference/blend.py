@@ -127,7 +127,7 @@ class Blend:
         return centre + (weights * (members - centre)).sum(0)
 
     def _longer_tails(self, columns: Tensor, regression: Tensor, levels: Sequence[float]) -> Tensor:
-        """Past the deciles, the tails reach at least as far as the regression's, which are measured."""
+        """Past the deciles, the tails reach at least as far as the regression's measured ones."""
         wanted = torch.tensor(levels)
         side = (wanted > DECILES[1] + 1e-6).int() - (wanted < DECILES[0] - 1e-6).int()
         if not side.any():
@@ -142,7 +142,7 @@ class Blend:
         return bool(self.regression.declared.any() or self.regression.declared_zero.any())
 
     def _declared(self, levels: Sequence[float | None]) -> Tensor:
-        """`B N h Q`: what the covariates with a declared direction add. None stands for the mean."""
+        """`B N h Q`: what the covariates with a declared direction add. None is the mean."""
         assert self.regression
         wanted, is_mean = (
             torch.tensor(x) for x in zip(*((x or 0.5, not x) for x in levels), strict=True)

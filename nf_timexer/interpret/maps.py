@@ -163,6 +163,7 @@ def attention_maps(
     model: str | None = None,
     ids: Sequence[Any] | None = None,
     cutoffs: int | Sequence[Any] = 1,
+    same_dates: bool = False,
 ) -> AttentionMaps:
     """Record where a model's network looks when it forecasts.
 
@@ -177,6 +178,7 @@ def attention_maps(
         cutoffs: The forecasts to average over. A number takes that many, from the one that
             `nf.predict` makes backwards, `h` steps apart. A list gives the last observed time of
             each.
+        same_dates: Whether to forecast all series from the end of the one that ends last.
 
     Returns:
         An `AttentionMaps`, which holds the weights as frames and can plot them.
@@ -186,7 +188,9 @@ def attention_maps(
             million rows.
     """
     entry, forecaster = chosen_model(nf, model)
-    request = ForecastRequest.read(nf, (df, static_df, futr_df), with_new_ids=False)
+    request = ForecastRequest.read(
+        nf, (df, static_df, futr_df), None, same_dates, with_new_ids=False
+    )
     table, h = request.forecasts.scaled, forecaster.h
     all_ids = plain(ids_of(table)).rename(nf.id_col)
     chosen = all_ids.get_indexer(all_ids if ids is None else checks.list_of("ids", "ids", ids))

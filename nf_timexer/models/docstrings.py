@@ -17,13 +17,16 @@ SHARED_ARGUMENTS = """\
         calendar: Whether to read the hour, the weekday, the day of the month and the time of year
             from the dates. If False, all seasons are detected in the target.
         holidays: The code of a country or region in the `holidays` package, such as "DE" or
-            "DE-BY". The model then learns the effect of its public holidays and the days beside
-            them.
+            "DE-BY", a mapping from ids to such codes, or a frame of your own dates with the columns
+            `ds` and `holiday`. The model learns each holiday's effect, with the days beside it.
+        monotone: The direction of numeric future covariates, as in `{"price": -1}`. With -1, a
+            higher value never raises any quantile of its own step, and with 1 never lowers one.
         series_embedding: Whether to learn a vector for each series id, so that each series can have
             patterns of its own. An id that was not in the training data is forecast without one.
             By default joint models learn them, and per-series models do not.
-        history_size: How many of a series' latest rows the regression reads. By default it reads
-            six weeks of hourly data or two years of daily data, and a sample of the older rows.
+        history_size: How many of a series' latest rows a forecast may read. By default the
+            regression reads six weeks of hourly data or two years of daily data and a sample of
+            the older rows, and the per-step head looks up to three years back.
         allow_negative: Whether a series that has never been negative, or only in a rare refund, may
             be forecast below zero.
         bounds: The lowest and the highest value of the target, as in `(0, "capacity")`. Each is
@@ -37,9 +40,10 @@ SHARED_ARGUMENTS = """\
             of them, which limits overfitting. By default it is 0.5 in a fit of more than four
             epochs, and otherwise 0.
         linear_share: The ensemble weight, from 0 to 1, of the regression that is fitted to each
-            series' long history. The network gets the rest, so 0 gives the network alone and 1 the
-            regression. By default the fit sets it on held-out rows, and each forecast shifts it
-            towards whichever of the two is surer and has done better on the latest rows.
+            series' long history. The network and its per-step head share the rest. With 0 the
+            paper's network forecasts alone, and with 1 the regression. By default the fit sets it
+            on held-out rows, and each forecast shifts it towards whichever member is surer and has
+            done better on the latest rows.
         exclude_insample_y: Whether to hide the target's past values from the network, so that it
             forecasts from the covariates. The target's level and scale are still applied to the
             forecast, and the regression is not used.
@@ -48,7 +52,8 @@ SHARED_ARGUMENTS = """\
         valid_loss: The loss on the validation rows, which picks the best weights. By default it is
             `loss`, or MAE if you gave none.
         max_steps: The number of training steps. By default it is enough for five epochs, but at
-            least 100 (300 for the network alone) and at most 2,000.
+            least 100 (300 for the network alone). It is at most 1,000 up to 50,000 windows, and
+            that limit doubles whenever the windows grow eightfold.
         learning_rate: The peak learning rate. The rate warms up and then decays, and the final
             weights are an average over the last steps.
         num_lr_decays: If above 0, the learning rate is halved this many times at even intervals.

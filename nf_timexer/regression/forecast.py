@@ -97,7 +97,7 @@ def hurdle(
 def _zeros(
     history: History, is_zero: Tensor, seasons: tuple[Season, ...], seasonal: bool, p: Priors
 ) -> list[Tensor]:
-    """The chance of a zero, the part of it that is rare, and the declared effects. Each is `B h`."""
+    """`B h` each: the chance of a zero, the part of it that is rare, and the declared effects."""
     found = [torch.zeros(len(is_zero), history.h)] * 3
     if not (some := is_zero.any(1)).any():
         return found

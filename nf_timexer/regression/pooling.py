@@ -23,7 +23,7 @@ VARIANCE = 0.003
 
 
 class Evidence(NamedTuple):
-    """Each series' normal equations for the shared coefficients, with its own ones integrated out."""
+    """Each series' normal equations for the shared coefficients, with its own integrated out."""
 
     gram: Tensor  # B Q Q
     moments: Tensor  # B Q

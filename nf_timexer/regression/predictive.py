@@ -19,7 +19,7 @@ class Predictive(NamedTuple):
     spread: Tensor  # ... h
     doubt: Tensor  # ... h, a further spread in the target's unit, where the covariates are new
     rarity: Tensor  # ... h, in spreads: the size of the effects that a network has hardly met
-    # ... h, what the covariates with a declared direction add to `centre` and to the zero's log odds
+    # ... h, what the covariates with a declared direction add to `centre` and the zero's log odds
     declared: Tensor
     declared_zero: Tensor
     is_limited: Tensor  # ... h, whether a covariate lies too far out to be followed

@@ -160,7 +160,7 @@ class Regression:
         return effects[:, self.history.rows :]
 
     def effect_of(self, plan: History, supported: bool = False) -> Tensor:
-        """`B h`: of other future covariates. What is not `supported` by the data can be left out."""
+        """`B h`: of other future covariates. What the data has not `supported` can be left out."""
         columns = changed_columns(self.design, plan, self.seasons, self.p, self.terms)
         own, posterior = self.design.named("covariate"), self.posterior
         effect = (posterior.coefficients[:, None, own] @ columns)[:, 0]

@@ -17,6 +17,7 @@ from nf_timexer._neuralforecast import spark
 from nf_timexer._neuralforecast.auto import HostAuto, OptunaConfig, OptunaOptions, RayOptions
 from nf_timexer.config import checks, limits, requirements
 from nf_timexer.data.bounds import Bounds
+from nf_timexer.data.holiday_dates import Holidays
 from nf_timexer.data.seen_rows import SeenRows
 from nf_timexer.data.summary import Split
 from nf_timexer.data.table import Table
@@ -90,6 +91,8 @@ class AutoModel(HostAuto):
             "categorical_cardinalities": categorical_cardinalities,
         }
         fixed: dict[str, Any] = {"h": h, "loss": loss, "valid_loss": valid_loss, **model_arguments}
+        if holidays := Holidays.read(fixed.get("holidays")):
+            fixed["holidays"] = holidays.argument()  # a frame can be neither compared nor saved
         fixed |= {name: value for name, value in given.items() if value is not None}
         super().__init__(
             self.model_class,

@@ -13,7 +13,7 @@ from nf_timexer.inference.backtest import Backtest, is_clear
 from nf_timexer.search.trials import OBJECTS, Outcome
 
 # Averaged models must read the same columns in the same way.
-SHARED = (*EXOG_LISTS, "n_series", "holidays", "allow_negative", "bounds")
+SHARED = (*EXOG_LISTS, "n_series", "holidays", "monotone", "allow_negative", "bounds")
 
 
 @dataclass(frozen=True)

@@ -122,7 +122,9 @@ def examples(space: Space) -> list[dict[str, Any]]:
     """A few configurations that between them hold every option of every choice."""
     if not callable(space):
         fixed = {
-            name: value.lower if isinstance(value, sample.Integer | sample.Float) else value
+            name: getattr(value.get_sampler(), "mean", value.lower)
+            if isinstance(value, sample.Integer | sample.Float)
+            else value
             for name, value in space.items()
         }
         space = as_function(

@@ -48,8 +48,8 @@ def backtest(table: Table, h: int, joint: bool, split: Split, loss: Any) -> Back
     if not (result := Backtest(panel, cutoffs, split.test_size, loss, units)):
         raise ValueError(
             f"The validation rows (val_size={split.val_size}) hold no observed target with some "
-            f"history before it, so trials cannot be compared. Set val_size to at least h={h}, and "
-            "below the length of the series."
+            f"history before it, so trials cannot be compared. Choose a val_size of at least h={h} "
+            "that reaches observed rows and leaves some before them."
         )
     return result
 

@@ -78,7 +78,7 @@ class Check:
         predictor.plan = plan
 
     def _best_weights(self, blends: list[Blend], seen_before: bool, deviation: float) -> Plan:
-        """One choice after another: of the head's form, of head or network, and of the regression."""
+        """One choice after another: the head's form, head or network, and the regression."""
         levels, plan = self._levels(), self.prior
         members = [(blend, blend.members(levels)) for blend in blends]
 

@@ -11,17 +11,16 @@ from nf_timexer.inference.predictor import Predictor
 
 LOGGER = logging.getLogger("nf_timexer")
 LOSES = "loses clearly to the seasonal naive forecast"
+WEIGHTS = ("network weight", "per-step head weight", "regression weight")
 
 
 def facts(plan: Plan) -> dict[str, Any]:
     """What is not known is None."""
-    found = plan.findings
+    found, rest, head = plan.findings, 1 - plan.ensemble_weight, sum(plan.head_shares)
     return {
         "seasons": ", ".join(f"{round(season.period, 2):g}" for season in plan.seasons) or "none",
         "look-back": plan.layout.input_size,
-        "network weight": (1 - plan.ensemble_weight) * (1 - sum(plan.head_shares)),
-        "per-step head weight": (1 - plan.ensemble_weight) * sum(plan.head_shares),
-        "regression weight": plan.ensemble_weight,
+        **dict(zip(WEIGHTS, (rest * (1 - head), rest * head, plan.ensemble_weight), strict=True)),
         "held-out rows": found and found.rows,
         "MAE": found and found.error,
         "naive MAE": found and found.naive_error,

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from benchmarks.shape_kinds import KINDS, draw
+from benchmarks.generated import KINDS, draw
 from benchmarks.shapes import error_ratio
 from nf_timexer import TimeXer
 

@@ -1,77 +1,22 @@
-"""Randomly drawn series with a known structure, each with the simple method that gets it right."""
-
-from typing import NamedTuple
+"""Ordinary series of the kinds that break forecasters."""
 
 import holidays
 import numpy as np
 import pandas as pd
 from scipy.signal import lfilter
 
-STEPS_A_DAY = {"h": 24, "30min": 48, "15min": 96, "10min": 144, "5min": 288, "min": 1440}
-
-
-class Shape(NamedTuple):
-    """The last `len(simple)` rows of `df` are to be forecast. Any further column is known ahead."""
-
-    df: pd.DataFrame
-    freq: object
-    simple: np.ndarray
-    is_exact: bool = False  # whether the simple method knows the rule that made the series
-    least_error: float = 1e-9  # about the noise, where the simple method makes no error at all
-
-    @property
-    def h(self):
-        return len(self.simple)
-
-    @property
-    def covariates(self):
-        return list(self.df.columns[3:])
-
-    def error_ratio(self, forecast):
-        """Over the simple method's error. If that is exact, at least a tenth of the naive one."""
-        y = self.df["y"].to_numpy()
-        actual, naive = y[-self.h :], y[-self.h - 1]
-        error, simple, naive = (np.abs(x - actual).mean() for x in (forecast, self.simple, naive))
-        return error / max(simple, self.is_exact * naive / 10, self.least_error)
-
-
-def shape(times, y, simple, freq=None, is_exact=False, **covariates):
-    df = pd.DataFrame({"unique_id": "series", "ds": times, "y": np.asarray(y, float), **covariates})
-    return Shape(df, freq or times.freq, np.asarray(simple, float), is_exact)
-
-
-def pick(rng, *choices):
-    return choices[rng.integers(len(choices))]
-
-
-def dates(rng, freq, rows):
-    start = pd.Timestamp("2012-01-01") + pd.Timedelta(days=int(rng.integers(2000)))
-    return pd.date_range(start, periods=int(rows), freq=freq)
-
-
-def level(rng):
-    return 10 ** rng.uniform(1, 4)
-
-
-def noisy(rng, rows, low=0.02, high=0.06):
-    return 1 + rng.uniform(low, high) * rng.normal(size=rows)
-
-
-def wave(rng, position, period):
-    return np.sin(2 * np.pi * (np.asarray(position) / period + rng.random()))
-
-
-def weekdays(rng, times):
-    return rng.uniform(0.75, 1.25, 7)[times.day_of_week]
-
-
-def repeated(y, h, period):
-    return np.resize(y[:-h][-period:], h)
-
-
-def mean_of_like_rows(y, h, keys):
-    keys = np.asarray(keys)
-    return pd.Series(y[:-h]).groupby(keys[:-h]).mean()[keys[-h:]]
+from benchmarks.generated.shape import (
+    STEPS_A_DAY,
+    dates,
+    level,
+    mean_of_like_rows,
+    noisy,
+    pick,
+    repeated,
+    shape,
+    wave,
+    weekdays,
+)
 
 
 def idle(rng):
@@ -253,8 +198,8 @@ def week_in_minutes(rng):
 
 
 def year_in_half_hours(rng):
-    """Two weeks ahead. Simple method: the value 364 days earlier."""
-    times, h = dates(rng, "30min", 48 * rng.integers(760, 900)), 48 * 14
+    """Four days ahead. Simple method: the value 364 days earlier."""
+    times, h = dates(rng, "30min", 48 * rng.integers(760, 900)), 48 * 4
     time = np.arange(len(times))
     y = 1 + 0.5 * wave(rng, time, 48 * 365.25) + 0.15 * wave(rng, time, 48)
     y = level(rng) * (y + rng.uniform(0.01, 0.03) * rng.normal(size=len(y)))
@@ -312,25 +257,8 @@ def first_cold_day(rng):
     return shape(times, y, simple, is_exact=True, temperature=degrees)
 
 
-KINDS = {
-    kind.__name__.replace("_", " "): kind
-    for kind in (
-        *(
-            idle,
-            code,
-            line,
-            seasonal_line,
-            running_total,
-            exponential_growth,
-            level_shift,
-            collapse,
-            rush,
-        ),
-        *(closed_season, closure, clock_change, trading_days, business_hours, week_in_minutes),
-        *(year_in_half_hours, other_cycle, refund, often_negative, intermittent, first_cold_day),
-    )
-}
-
-
-def draw(kind, seed):
-    return KINDS[kind](np.random.default_rng([seed, *kind.encode()]))
+PATTERNS = (
+    *(idle, code, line, seasonal_line, running_total, exponential_growth, level_shift, collapse),
+    *(rush, closed_season, closure, clock_change, trading_days, business_hours, week_in_minutes),
+    *(year_in_half_hours, other_cycle, refund, often_negative, intermittent, first_cold_day),
+)
