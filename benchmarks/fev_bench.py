@@ -15,6 +15,7 @@ PUBLIC = "https://raw.githubusercontent.com/autogluon/fev/1bc95fd/benchmarks/fev
 MODELS = ["TimeXer", "PatchTSTx", "Gateformer", "AutoTimeXer", "LightGBM"]
 # A fresh model is fitted whenever the history has grown by this factor.
 GROWTH = 1.5
+SEEDS = (1, 2, 3)
 
 
 def tasks_in(folder):
@@ -111,9 +112,10 @@ def scores(task, forecasts):
     return {"sql": summary["SQL"], "mase": summary["MASE"], **coverage(task, forecasts)}
 
 
-def measure(data, model, task):
+def measure(data, model, task, seed=1):
     task, forecasts, fits, seconds = load_task(data, task), [], [], 0.0
-    build = partial(LightGBM, task) if model == "LightGBM" else partial(Ours, task, model)
+    ours = partial(Ours, task, model, random_seed=seed)
+    build = partial(LightGBM, task) if model == "LightGBM" else ours
     for inputs, forecaster, fit_seconds in fitted_windows(task, build):
         start = time.perf_counter()
         forecasts.append(forecaster.predict(inputs))
@@ -128,30 +130,50 @@ def measure(data, model, task):
     }
 
 
+def geometric_mean(ratios):
+    """A column that lacks one of the rows gets none."""
+    return np.exp(np.log(ratios).mean(skipna=False))
+
+
+def with_spread(by_seed):
+    """The mean over the seeds, and half their range."""
+    values = by_seed.dropna()
+    spread = f" ± {np.ptp(values) / 2:.3f}" * (len(values) > 1) if len(values) else ""
+    return f"{values.mean():.3f}{spread}" if len(values) else ""
+
+
 def tables(rows):
-    """A summary by model, and each task's loss. Losses are over Chronos-2's published one."""
-    ours = rows.pivot_table("sql", "task", "model", sort=False)
-    losses = ours.reindex(PUBLISHED.index).join(PUBLISHED.add_suffix(", published"))
-    ratios = losses.div(PUBLISHED["Chronos-2"], axis=0)
+    """A summary by model, and TimeXer's tasks. Losses are over Chronos-2's published one."""
+    ours = rows.pivot_table("sql", "task", ["model", "seed"], sort=False).reindex(PUBLISHED.index)
+    published = PUBLISHED.add_suffix(", published")
+    published.columns = pd.MultiIndex.from_product([published.columns, [0]])
+    ratios = pd.concat([ours, published], axis=1).div(PUBLISHED["Chronos-2"], axis=0)
     groups = {
         "13 with covariates": ratios.loc[WITH_COVARIATES],
         "6 without": ratios.drop(WITH_COVARIATES),
     }
-    # A model that lacks one of a group's tasks gets no mean for it.
     summary = pd.DataFrame(
-        {name: np.exp(np.log(part).mean(skipna=False)) for name, part in groups.items()}
+        {
+            name: geometric_mean(part).groupby(level=0, sort=False).apply(with_spread)
+            for name, part in groups.items()
+        }
     )
+    by_task = ratios.T.groupby(level=0, sort=False).mean().T
     by_model = rows.assign(off=(rows["coverage_80"] - 0.8).abs()).groupby("model")
-    summary["tasks"] = ratios.count()
-    summary["worst task"] = ratios.max()
+    summary["tasks"] = by_task.count()
+    summary["worst task"] = by_task.max()
     summary["80% coverage"] = by_model["coverage_80"].mean()
     summary["its distance from 0.8"] = by_model["off"].mean()
-    by_task = ratios[[*ours.columns, "Timestral-209M, published"]]
-    return summary.rename_axis("model"), by_task.rename_axis(index="task", columns=None)
+    return summary.rename_axis("model"), by_task["TimeXer"]
 
 
 TABLES = {
     "fev": Table(
-        "fev-bench, against pretrained models", grid(model=MODELS, task=PUBLISHED.index), measure
+        "fev-bench, against pretrained models",
+        [
+            *grid(model=MODELS[:1], task=PUBLISHED.index, seed=SEEDS),
+            *grid(model=MODELS[1:], task=PUBLISHED.index, seed=SEEDS[:1]),
+        ],
+        measure,
     )
 }

@@ -53,9 +53,10 @@ def each_member(forecaster, inputs):
     return forecasts
 
 
-def on_test_windows(task, model):
+def on_test_windows(task, model, seed=1):
     forecasts, fit_seconds = [], 0.0
-    for inputs, forecaster, seconds in fev_bench.fitted_windows(task, partial(Ours, task, model)):
+    build = partial(Ours, task, model, random_seed=seed)
+    for inputs, forecaster, seconds in fev_bench.fitted_windows(task, build):
         forecasts.append(each_member(forecaster, inputs))
         fit_seconds += seconds
     scores = {name: fev_bench.scores(task, [x[name] for x in forecasts]) for name in WEIGHTS}
@@ -105,30 +106,37 @@ def chronos_losses(folder):
     return pd.Series(dtype=float)
 
 
-def measure(data, model, task):
-    losses = on_test_windows(fev_bench.tasks_in(data / "fields")[task], model)
+def measure(data, model, task, seed):
+    losses = on_test_windows(fev_bench.tasks_in(data / "fields")[task], model, seed)
     return losses | {"chronos": chronos_losses(data / "fields").get(task)}
 
 
 def tables(rows):
-    """Losses over Chronos-2's: their geometric means over groups of tasks."""
-    rows = rows[rows["model"] == "TimeXer"].set_index("task")
+    """Losses over Chronos-2's: their geometric means over groups of tasks, and each task's."""
     ratios = rows[list(WEIGHTS)].div(rows["chronos"], axis=0)
+    by_task = ratios["blend"].groupby(rows["task"], sort=False).mean()
     groups = {
-        "all 20": ratios,
-        "15 that shaped the defaults": ratios.drop(SET_ASIDE),
-        "5 set aside": ratios.loc[SET_ASIDE],
+        "all 20": FIELDS,
+        "15 that shaped the defaults": FIELDS[: -len(SET_ASIDE)],
+        "5 set aside": SET_ASIDE,
     }
-    summary = pd.DataFrame({name: np.exp(np.log(part).mean()) for name, part in groups.items()}).T
-    summary["worst task"] = [part["blend"].max() for part in groups.values()]
-    summary["80% coverage"] = [rows["coverage_80"][part.index].mean() for part in groups.values()]
-    return summary.rename_axis("tasks")
+    summary = {}
+    for name, tasks in groups.items():
+        chosen = rows["task"].isin(tasks)
+        by_seed = ratios[chosen].groupby(rows["seed"]).apply(fev_bench.geometric_mean)
+        summary[name] = by_seed.mean().to_dict() | {
+            "blend": fev_bench.with_spread(by_seed["blend"]),
+            "worst task": by_task[tasks].max(),
+            "80% coverage": rows["coverage_80"][chosen].mean(),
+            "its distance from 0.8": (rows["coverage_80"][chosen] - 0.8).abs().mean(),
+        }
+    return pd.DataFrame.from_dict(summary, "index").rename_axis("tasks"), by_task
 
 
 TABLES = {
     "members": Table(
         "twenty more fev tasks, for each member and the blend",
-        grid(model=["TimeXer"], task=FIELDS),
+        grid(model=["TimeXer"], task=FIELDS, seed=fev_bench.SEEDS),
         measure,
     )
 }

@@ -1,5 +1,6 @@
 from benchmarks import (
     accuracy,
+    default_speed,
     fev_bench,
     folder,
     horizons,
@@ -23,6 +24,7 @@ MODULES = (
     published,
     search,
     pretraining,
+    default_speed,
     speed,
     totals,
     updates,
