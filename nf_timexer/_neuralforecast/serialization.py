@@ -3,6 +3,7 @@
 import json
 import warnings
 from collections.abc import Iterator, Sequence
+from copy import deepcopy
 from typing import Any, NamedTuple
 
 import fsspec
@@ -50,9 +51,10 @@ def register(model: type) -> None:
 
 def replace_arguments(module: LightningModule, arguments: dict[str, Any]) -> None:
     """Set what gets saved and logged. NeuralForecast collects every constructor's arguments."""
+    # `save_hyperparameters` compares each argument with `==`, which fails on a frame of holidays.
     module.hparams.clear()
-    with warnings.catch_warnings(action="ignore"):  # Lightning warns that the loss is a module
-        module.save_hyperparameters(arguments)
+    module.hparams.update(arguments)
+    module._hparams_initial = deepcopy(module.hparams)
 
 
 class ModelFile(NamedTuple):

@@ -110,7 +110,9 @@ class Forecasts:
         if self.scaled.has_own_units:
             return run.mean()
         quantiles = run.columns(LEVELS)[..., 1 : 1 + len(LEVELS)]
-        return changed_mean(run.mean(), quantiles, self._unscaled, self.limits(entry))
+        # The mean was learnt from values above the floor, so only the user's bounds move it.
+        mean = changed_mean(run.mean(), quantiles, self._unscaled, self._bounds(entry))
+        return mean.clip(*self.limits(entry)).astype(mean.dtype)
 
     def additive(self, entry: NamedModel) -> np.ndarray:
         """What a total sums: the mean, or else the point forecast."""
@@ -121,11 +123,12 @@ class Forecasts:
 
     def limits(self, entry: NamedModel) -> Limits:
         """`windows h`: the user's bounds, and the floor where it lies between them."""
-        table, windows = self.table, self.windows
-        low, high = (
-            x[:, 0] for x in entry.bounds.at(table, windows.cutoffs(table, False), windows.h)
-        )
-        return Limits(entry.floor(table, windows)[:, None].clip(low, high), high)
+        low, high = self._bounds(entry)
+        return Limits(entry.floor(self.table, self.windows)[:, None].clip(low, high), high)
+
+    def _bounds(self, entry: NamedModel) -> Limits:
+        cutoffs = self.windows.cutoffs(self.table, False)
+        return Limits(*(x[:, 0] for x in entry.bounds.at(self.table, cutoffs, self.windows.h)))
 
     def _unscaled(self, values: np.ndarray) -> np.ndarray:
         return self.state.scalers.unscale(self.table, values, self.windows.series)

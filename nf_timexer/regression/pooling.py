@@ -18,8 +18,9 @@ from nf_timexer.regression.transform import BoxCox
 from nf_timexer.regression.trend import trend_groups
 
 LEAST_SERIES = 3
-# The part of a series' variance that one shared column is expected to explain.
-VARIANCE = 0.003
+# The part of a series' variance that one shared column may be expected to explain.
+# The second needs so many series, since a few that move together agree on their noise too.
+VARIANCES, SERIES_FOR_A_WIDE_PRIOR = (0.003, 0.03), 10
 
 
 class Evidence(NamedTuple):
@@ -70,29 +71,36 @@ def _variances(groups: list[Group], batch: int) -> Tensor:
 
 
 def pooled(found: Evidence) -> Tensor:
-    """`Q` coefficients. Each group is scaled by how well half the series foretell the others.
+    """`Q` coefficients, under the prior with which half the series best foretell the others.
 
-    That undoes the prior's shrinkage of a clear effect, though no further than all series agree.
+    Each group is then scaled by how well they do. That undoes the prior's shrinkage of a clear
+    effect, though no further than all series agree.
     """
     if len(found.gram) < LEAST_SERIES:
         return found.moments.new_zeros(found.moments.shape[1])
     kinds = torch.nn.functional.one_hot(found.kinds[0]).double()
 
-    def factors(*pairs: Sequence[Evidence]) -> Tensor:
+    def factors(variance: float, *pairs: Sequence[Evidence]) -> tuple[Tensor, float]:
+        """Each group's, and by how much they lower the squared errors."""
         gram, moments = 1e-9 * torch.eye(kinds.shape[1]), torch.zeros(kinds.shape[1])
         for fitted, scored in pairs:
-            effects = _solved(fitted)[:, None] * kinds
+            effects = _solved(fitted, variance)[:, None] * kinds
             gram = gram + effects.T @ scored.gram.sum(0) @ effects
             moments = moments + scored.moments.sum(0) @ effects
-        return torch.linalg.solve(gram, moments).relu()
+        best = torch.linalg.solve(gram, moments).relu()
+        return best, float(best @ (2 * moments - gram @ best))
 
     halves = [Evidence(*(x[first::2] for x in found)) for first in (0, 1)]
-    return _solved(found) * (kinds @ factors(halves, halves[::-1]).minimum(factors([found] * 2)))
+    variances = VARIANCES[: 1 + (len(found.gram) >= SERIES_FOR_A_WIDE_PRIOR)]
+    tried = {variance: factors(variance, halves, halves[::-1]) for variance in variances}
+    variance = max(tried, key=lambda each: tried[each][1])
+    scales = tried[variance][0].minimum(factors(variance, [found] * 2)[0])
+    return _solved(found, variance) * (kinds @ scales)
 
 
-def _solved(found: Evidence) -> Tensor:
+def _solved(found: Evidence, variance: float) -> Tensor:
     gram, moments = found.gram.sum(0), found.moments.sum(0)
     sizes = found.sizes.mean(0)
-    root = torch.where(sizes > 0, VARIANCE / sizes, 0.0).sqrt()
+    root = torch.where(sizes > 0, variance / sizes, 0.0).sqrt()
     precision = root[:, None] * gram * root + torch.eye(len(gram))
     return root * torch.linalg.solve(precision, root * moments)

@@ -40,12 +40,14 @@ class Predictive(NamedTuple):
         scaled = centre + spread * LOGISTIC * odds
         if (odds.abs() > TAIL_ODDS[0] + 1e-3).any():
             scaled = scaled + tail_at(self.tails, odds)
-        return restore(scaled, power, unit) * (above > 0) + doubt * LOGISTIC * levels.logit()
+        sizes = _beside_zeros(restore(scaled, power, unit), zero)
+        return sizes * (above > 0) + doubt * LOGISTIC * levels.logit()
 
     def mean(self) -> Tensor:
         """`... h`."""
         median = restore(self.centre, self.power, self.unit)
-        return (1 - self.zero) * (median + self.skew * median.where(self.power < 1, 1.0))
+        size = median + self.skew * median.where(self.power < 1, 1.0)
+        return (1 - self.zero) * _beside_zeros(size, self.zero)
 
     def widened(self, factor: float) -> "Predictive":
         return self._replace(spread=factor * self.spread)
@@ -54,6 +56,11 @@ class Predictive(NamedTuple):
         """With the declared effects. Without them, those covariates keep their recent values."""
         zero = (self.zero.logit() + self.declared_zero).sigmoid()
         return self._replace(zero=zero, centre=self.centre + self.declared)
+
+
+def _beside_zeros(sizes: Tensor, zero: Tensor) -> Tensor:
+    """They are not negative, or a higher chance of zero would raise the forecast."""
+    return sizes.where(zero == 0, sizes.relu())
 
 
 BY_STEP = Predictive._fields.index("power")  # the fields before this have a value for each step

@@ -23,6 +23,9 @@ from nf_timexer.inference.regressions import Regressions
 
 # The prior's standard deviations, of the weight's log odds and of the width's logarithm.
 WEIGHT_DEVIATION, WIDTH_DEVIATION = 1.3, 0.5
+# The noise changes from one period to the next, so only a part of what the check finds of the
+# width lasts, and later rows need a little more.
+LASTING, LATER_WIDTH = 0.4, 1.05
 # Of a series' standard deviation. Rows that both members get nearly right tell nothing.
 NEGLIGIBLE = 0.01
 # A row is scored in at most this many windows, since overlapping ones say much the same.
@@ -97,7 +100,8 @@ class Check:
         def columns(change: float) -> list[torch.Tensor]:
             return [blend.widened(math.exp(change)).columns(self._levels()) for blend in blends]
 
-        return math.exp(self._most_probable(columns, WIDTH_DEVIATION, seen_before))
+        found = self._most_probable(columns, WIDTH_DEVIATION, seen_before)
+        return math.exp(LASTING * found) * (1 if seen_before else LATER_WIDTH)
 
     def _levels(self) -> list[float] | None:
         return self.backtest.quantiles if self.predictor.readout().gives_quantiles else None

@@ -61,6 +61,8 @@ UNUSUAL = {
     "exclude_insample_y": True,
     "calendar": False,
     "holidays": "DE",
+    "monotone": {"price": -1},
+    "bounds": [0, 1000],
     "series_embedding": False,
     "history_size": 30,
     "allow_negative": True,

@@ -15,7 +15,7 @@ from nf_timexer import TimeXer
 from nf_timexer.checkpoint import stores
 from nf_timexer.core import saved_freq
 from nf_timexer.core.folder import STAGE
-from nf_timexer.data import calendar
+from nf_timexer.data import holiday_dates
 from tests.core.helpers import PER_SERIES, assert_equal, built_in, dated, fitted
 from tests.helpers import waves
 
@@ -123,13 +123,13 @@ def test_a_save_keeps_the_holidays_that_it_learnt(tmp_path, monkeypatch):
     before, today = nf.predict(), holidays.country_holidays
     nf.save(tmp_path)
 
-    def with_sundays(*arguments):
-        days = today(*arguments)
+    def with_sundays(*arguments, **keywords):
+        days = today(*arguments, **keywords)
         days.update(list(pd.date_range("2021", "2022", freq="W").date))
         return days
 
     monkeypatch.setattr(holidays, "country_holidays", with_sundays)
-    monkeypatch.setattr(calendar, "_holiday_dates", calendar._holiday_dates.__wrapped__)
+    monkeypatch.setattr(holiday_dates, "_dates", holiday_dates._dates.__wrapped__)
     assert not nf.predict().equals(before)
     NeuralForecast.load(tmp_path).save(tmp_path, overwrite=True)
     assert_equal(NeuralForecast.load(tmp_path).predict(), before)

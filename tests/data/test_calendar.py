@@ -7,6 +7,7 @@ import pytest
 from pandas.tseries.frequencies import to_offset
 
 from nf_timexer.data.calendar import Calendar, days_a_step
+from nf_timexer.data.holiday_dates import Holidays
 from tests.helpers import MODES, assert_same, backtest, dated, fit, frame, mae, noise, values, waves
 
 TIMEXER = MODES[0]
@@ -59,9 +60,13 @@ def test_a_moving_holiday_and_the_day_before_it_are_learnt(one_of_each):
     assert_same(values(forecast)[:, 0], future["y"].to_numpy(), 1.5)
 
 
+def holiday_counts(step_days, place, times):
+    return Calendar(step_days, (), Holidays.read(place)).columns(times, place)[:3]
+
+
 def test_a_week_counts_its_holidays():
     weeks = pd.date_range("2023-12-18", periods=3, freq="W-MON")
-    assert_same(Calendar(7, (), "DE").columns(weeks), np.array([[2, 1, 0], [0, 2, 1], [0, 0, 2]]))
+    assert_same(holiday_counts(7, "DE", weeks), np.array([[2, 1, 0], [0, 2, 1], [0, 0, 2]]))
 
 
 @pytest.mark.parametrize(
@@ -77,18 +82,18 @@ def test_a_period_counts_its_own_holidays_whichever_end_labels_it(freq, period):
     days = pd.DatetimeIndex(list(holidays.country_holidays("DE", "SN", range(2019, 2028))))
     counts = days.to_period(period).value_counts()
     expected = [counts.reindex(times.to_period(period) + i, fill_value=0) for i in (1, 0, -1)]
-    columns = Calendar(days_a_step(to_offset(freq)), (), "DE-SN").columns(times)
+    columns = holiday_counts(days_a_step(to_offset(freq)), "DE-SN", times)
     assert_same(columns, np.array(expected))
 
 
 def test_years_that_the_holidays_package_lacks_are_reported():
     last = holidays.country_holidays("LK").end_year
     with pytest.warns(UserWarning, match=f"covers 'LK' only from .* to {last}"):
-        Calendar(1, (), "LK").columns(pd.date_range(f"{last}-12-01", periods=60))
+        holiday_counts(1, "LK", pd.date_range(f"{last}-12-01", periods=60))
 
 
 def test_what_has_no_calendar_is_named():
     with pytest.raises(ValueError, match="holidays='Narnia' is not known"):
         TIMEXER.tiny(holidays="Narnia")
-    with pytest.raises(ValueError, match="holidays='DE' needs dates"):
+    with pytest.raises(ValueError, match="holidays needs dates"):
         fit(TIMEXER.tiny(holidays="DE"), waves())

@@ -167,11 +167,12 @@ def test_a_loss_keeps_its_meaning(loss, aim):
 def test_a_distribution_moves_whole(name):
     loss = host.DistributionLoss(name, level=[80], return_params=True)
     nf, point = (fit(TIMEXER.tiny(linear_share=0.5, loss=x), waves()) for x in (loss, None))
+    nf.models[0].predictor.plan = replace(nf.models[0].plan, head_shares=())
     mixed = nf.predict()
     for model, weight in [(nf.models[0], 0), (point.models[0], 1)]:
         model.predictor.plan = replace(model.plan, ensemble_weight=weight)
     own = nf.predict()
-    shift = (point.predict()["TimeXer"] - own["TimeXer"]).to_numpy() / 2
+    shift = (point.predict(mean=True)["TimeXer-mean"] - own["TimeXer"]).to_numpy() / 2
     for column in ("", "-lo-80", "-hi-80", "-loc", "-scale"):
         moved = mixed[f"TimeXer{column}"] - own[f"TimeXer{column}"]
         assert_same(moved.to_numpy(), shift * (column != "-scale"))

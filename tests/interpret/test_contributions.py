@@ -26,9 +26,9 @@ def test_the_components_add_up_to_the_forecast(mode):
     parts = contributions(nf, futr_df=future)
     assert parts.columns.tolist() == ["unique_id", "ds", "component", "contribution"]
     covariates = {"weekday", "price", "visits", "kind", "area"}
-    assert set(parts["component"]) == {"baseline", "calendar", "holidays", *covariates}
+    assert set(parts["component"]) == {"baseline", "calendar", *covariates}
     assert_same(totals(parts), nf.predict(futr_df=future)[mode.model.__name__].to_numpy())
-    assert parts["contribution"].abs().groupby(parts["component"]).max().drop("holidays").min() > 0
+    assert parts["contribution"].abs().groupby(parts["component"]).max().min() > 0
 
 
 @pytest.mark.parametrize("loss", [MAE(), MQLoss(), DistributionLoss("Normal")], ids=str)
@@ -45,7 +45,7 @@ def test_known_effects_are_recovered_with_the_defaults(one_of_each):
     closed = df["ds"].dt.date.isin(holidays.country_holidays("DE", years=range(2021, 2025)))
     df["promo"] = 1.0 * (df.index % 11 == 0)
     effects = {
-        "heat": 4 * (df["heat"] - df["heat"].mean()),
+        "heat": 4 * (df["heat"] - df["heat"][-49:-21].quantile(0.5, "lower")),
         "promo": 15 * df["promo"],
         "holidays": -20 * closed,
         "calendar": 10 * ((df["ds"].dt.day_of_week == 4) - 1 / 7),
@@ -54,6 +54,9 @@ def test_known_effects_are_recovered_with_the_defaults(one_of_each):
     model = one_of_each.default(1, h=21, futr_exog_list=["heat", "promo", "useless"], holidays="DE")
     parts = contributions(fit(model, df[:-21], "D"), futr_df=df[-21:].drop(columns="y"))
     found = parts.pivot(index="ds", columns="component", values="contribution")
+    named = found[["Good Friday", "Easter Monday"]]
+    assert named.idxmin().astype(str).tolist() == ["2024-03-29", "2024-04-01"]
+    found["holidays"] = named.sum(axis=1)
     for name, effect in effects.items():
         truth = effect[-21:].to_numpy()
         assert np.abs(found[name].to_numpy() - truth).sum() < 0.1 * np.abs(truth).sum(), name

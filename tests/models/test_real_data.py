@@ -76,12 +76,17 @@ def test_a_series_that_has_been_negative_for_a_while_has_no_floor():
     assert values(fit(quick(TIMEXER), falling).predict()).min() < -2
 
 
-def test_a_covariate_far_outside_its_range_does_not_blow_up(one_of_each):
+def test_an_effect_stops_growing_far_outside_its_range(one_of_each):
     price = noise(1, 200)
     past, future = split(frame(weekly(200) - 3 * price, price=price), 7)
     nf = fit(quick(one_of_each, futr_exog_list=["price"]), past)
-    for far in (1e4, -1e4):
-        assert_same(values(nf.predict(futr_df=future.assign(price=far))), 50, 45)
+    with pytest.warns(UserWarning, match=r"series \['s00000'\] lies more than 10 times its range"):
+        high, low, lower = (
+            values(nf.predict(futr_df=future.assign(price=x))) for x in (1e4, -1e4, -1e6)
+        )
+    assert_same(high, 0, 5)
+    assert_same(low, lower, 20)
+    assert 100 < low.min() < low.max() < 400  # 50 + 3 * 10 ranges is about 220
 
 
 def test_one_observation_has_an_interval(per_series):

@@ -156,7 +156,11 @@ def test_asking_for_levels_does_not_stick(mode):
 @pytest.mark.parametrize("valid_loss", [host.MAE(), host.MQLoss(), host.sCRPS()], ids=name)
 def test_a_distribution_can_be_validated_by_another_loss(mode, valid_loss):
     model = mode.small(
-        loss=host.DistributionLoss("Normal"), valid_loss=valid_loss, max_steps=40, val_check_steps=5
+        loss=host.DistributionLoss("Normal"),
+        valid_loss=valid_loss,
+        max_steps=40,
+        val_check_steps=5,
+        linear_share=0.5 * mode.blended,
     )
     losses = [
         loss for _, loss in fit(model, waves(levels=5), val_size=12).models[0].valid_trajectories

@@ -10,7 +10,7 @@ from nf_timexer.regression.design import Design, Group
 from nf_timexer.regression.forecast import forecast
 from nf_timexer.regression.history import History
 from nf_timexer.regression.priors import PRIORS, Hyperprior
-from nf_timexer.regression.ridge import evidence_updates, ridge, whitened
+from nf_timexer.regression.ridge import Whitening, evidence_updates, ridge
 from nf_timexer.regression.sizes import Regression
 from tests.helpers import noise
 
@@ -20,6 +20,10 @@ X, VARIANCES = noise(5, ROWS), np.array([0.01, 0.1, 1, 10, 100])
 
 def tensor(values):
     return torch.tensor(np.array(values), dtype=torch.float32)[None]
+
+
+def weighting(weights):
+    return Whitening.of(tensor(weights), tensor([0]), tensor([0]))
 
 
 def history(y, h=4, nonnegative=False):
@@ -42,30 +46,25 @@ def test_the_posterior_is_that_of_generalised_ridge_regression(ar):
     covariance = np.linalg.inv(X @ inverse @ X.T + np.diag(1 / VARIANCES))
 
     correlation = tensor(np.r_[0, np.full(ROWS - 1, ar)])
-    x, z = (
-        whitened(tensor(values), torch.ones(1, ROWS), correlation, tensor([ar]))
-        for values in (X, y[None])
-    )
-    found = ridge(x @ x.mT, z @ x.mT, tensor(VARIANCES))
+    whitening = Whitening.of(torch.ones(1, ROWS), correlation, tensor([ar]))
+    found = ridge(*whitening.normal_equations(tensor(X), tensor([y])), tensor(VARIANCES))
     np.testing.assert_allclose(found[0][0], covariance @ X @ inverse @ y, atol=1e-4)
     np.testing.assert_allclose(found[1][0], covariance, atol=1e-6)
 
 
 def test_a_weight_of_two_is_a_row_that_occurs_twice():
     y, weights = noise(1, ROWS, seed=1), 1 + (np.arange(ROWS) < 50)
-    x, z = (whitened(tensor(v), tensor(weights), torch.zeros(1, ROWS), tensor([0])) for v in (X, y))
+    equations = weighting(weights).normal_equations(tensor(X), tensor(y))
     twice, target = X.repeat(weights, 1), y[0].repeat(weights)
     expected = np.linalg.solve(twice @ twice.T + np.diag(1 / VARIANCES), twice @ target)
-    np.testing.assert_allclose(
-        ridge(x @ x.mT, z @ x.mT, tensor(VARIANCES))[0][0], expected, atol=1e-5
-    )
+    np.testing.assert_allclose(ridge(*equations, tensor(VARIANCES))[0][0], expected, atol=1e-5)
 
 
 def test_the_priors_adapt_to_what_matters_and_the_noise_is_found():
     y = 3 * X[0] + 0.5 * noise(ROWS, seed=1)
     design = Design([Group("columns", tensor(X), 1.0, Hyperprior(1e6, 0.01))], 1)
-    rows = tensor([ROWS])
-    fit = evidence_updates(design.values, tensor([y]), rows, design, design.variances, 8, PRIORS)
+    rows, equal = tensor([ROWS]), weighting(np.ones(ROWS))
+    fit = evidence_updates(design, tensor(y), equal, rows, design.variances, 8, PRIORS)
     assert float(fit.noise) == pytest.approx(0.25, rel=0.25)
     assert float(fit.variances[0, 0] * fit.noise) == pytest.approx(9, rel=0.1)
     assert fit.variances[0, 1:].max() < 0.1

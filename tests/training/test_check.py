@@ -136,7 +136,7 @@ def test_the_summary_tells_what_was_found_and_survives_saving(tmp_path, caplog):
         16,
         40,
     )
-    assert found["network weight"] + found["regression weight"] == pytest.approx(1)
+    assert found.filter(like="weight").sum() == pytest.approx(1)
     # The noise alone gives 0.8, and twice the noise's variance 1.13.
     assert 0.6 < found["MAE"] < 1 < found["naive MAE"] < 1.3
     assert 0.65 < found["80% coverage"] < 0.95 and 0.65 < found["naive 80% coverage"] < 0.95

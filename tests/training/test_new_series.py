@@ -51,9 +51,8 @@ def test_a_later_fit_on_more_rows_is_gentle_too(pretrained):
     nf = fit(pretrained, df[df["ds"] < KNOWN])
     weight = nf.models[0].ensemble_weight
     nf.fit(df)
-    assert (
-        nf.models[0].ensemble_weight < 1.5 * weight < 0.5 and nf.models[0].plan.schedule.rate < 0.1
-    )
+    assert weight < 0.5 and nf.models[0].ensemble_weight < 1.5 * weight
+    assert nf.models[0].plan.schedule.rate < 0.1
 
 
 def test_a_fit_on_other_data_without_pretraining_starts_from_the_usual_weight():
