@@ -74,4 +74,4 @@ def repeated(y, h, period):
 
 def mean_of_like_rows(y, h, keys):
     keys = np.asarray(keys)
-    return pd.Series(y[:-h]).groupby(keys[:-h]).mean()[keys[-h:]]
+    return pd.Series(y[:-h]).groupby(keys[:-h]).mean().reindex(keys[-h:])

@@ -44,7 +44,13 @@ def member_odds(blend: Blend, lookback: Tensor, latest_errors: LatestErrors) -> 
         return odds
     errors, least = latest_errors(heeded.any(0)), LEAST_ERROR * (widths + widths[REGRESSION]) / 2
     worse = ((errors + least) / (errors[REGRESSION] + least)).nan_to_num(1).clamp(1e-3, 1e3)
-    return odds / (worse**2 * _quietness(blend, lookback)).pow(heeded).unsqueeze(-1)
+    quietness = _quietness(blend, lookback).unsqueeze(-1)
+    # Neither a network's sureness nor its latest errors say anything of a step far from that spell.
+    apart = (points[REGRESSION] - mean(lookback)).abs() / mean((lookback - mean(lookback)).abs())
+    unseen = quietness * (apart / QUIET**2).nan_to_num(1).clamp(min=1).minimum(quietness)
+    unseen = unseen.expand_as(odds).clone()
+    unseen[REGRESSION] = 1
+    return odds / (worse.unsqueeze(-1) ** 2 * unseen).pow(heeded.unsqueeze(-1))
 
 
 def _quietness(blend: Blend, lookback: Tensor) -> Tensor:

@@ -56,8 +56,7 @@ def hurdle(
 ) -> Hurdle:
     """One regression gives the chance of a zero, and another the size of what is not zero."""
     units, y = BoxCox(planned), planned.target
-    shared = None if planned.shared is None else (planned.shared * units.unit_of_shared).float()
-    scaled = replace(planned, target=units.scaled, shared=shared)
+    scaled = replace(planned, target=units.scaled, shared_in_units=units.of_shared)
     usual = plans.with_recent_values(scaled)
     sizes = Regression(plans.limited(usual, plans.MARGIN), seasons, p)
     centre, rare, errors = sizes.centre(seasonal), sizes.rare_effects(), Errors(sizes)

@@ -38,7 +38,10 @@ class History:
     dates: Tensor | None = None  # B T+h, each day's kind of date
     year: Tensor | None = None  # B T+h, the day of the year
     year_harmonics: int = 0  # of the shared yearly shape
-    shared: Tensor | None = None  # B Q, the panel's coefficients in the target's present unit
+    shared: Tensor | None = None  # B Q, the panel's coefficients
+    shared_in_units: Callable[[Tensor], Tensor] | None = (
+        None  # turns their effect into the target's
+    )
     spare: int = 0  # the last of the `h` steps, which only later cutoffs forecast
 
     @property

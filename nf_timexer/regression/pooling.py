@@ -14,7 +14,7 @@ from nf_timexer.regression.priors import PRIORS, Priors
 from nf_timexer.regression.seasons import Season
 from nf_timexer.regression.shared import shared_columns
 from nf_timexer.regression.sizes import Regression
-from nf_timexer.regression.transform import BoxCox
+from nf_timexer.regression.transform import LEAST_POWER, BoxCox
 from nf_timexer.regression.trend import trend_groups
 
 LEAST_SERIES = 3
@@ -35,7 +35,7 @@ class Evidence(NamedTuple):
 
 def evidence(history: History, seasons: tuple[Season, ...], p: Priors = PRIORS) -> Evidence:
     """The rows are weighted as in the series' own regression."""
-    units = BoxCox(history)
+    units = BoxCox(history, LEAST_POWER)
     history = replace(history, target=units.scaled)
     fit, groups = Regression(history, seasons, p), shared_columns(history, seasons, p)
     own = [

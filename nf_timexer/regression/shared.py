@@ -1,6 +1,6 @@
 """What the series of a panel share: a yearly shape, and the effects of holidays and covariates.
 
-Its coefficients are relative changes for amounts, and otherwise in mean absolute deviations.
+Its coefficients act on the logarithm of an amount, and otherwise in mean absolute deviations.
 """
 
 import math
@@ -42,7 +42,7 @@ def _effects(history: History, seasons: tuple[Season, ...], p: Priors) -> list[G
 
 def shared_groups(history: History, seasons: tuple[Season, ...], p: Priors) -> list[Group]:
     """A column for each kind of shared effect. A series is expected to follow it in full."""
-    if history.shared is None:
+    if history.shared is None or history.shared_in_units is None:
         return []
     groups = _effects(history, seasons, p)
     sizes = [2 * history.year_harmonics, *(group.values.shape[1] for group in groups)]
@@ -52,7 +52,10 @@ def shared_groups(history: History, seasons: tuple[Season, ...], p: Priors) -> l
         shape = yearly @ _yearly_waves(history.year_harmonics)[1].T
         columns["season"] = shape.gather(1, history.year)[:, None]
     variance = p.shared / (mean(history.target.diff() ** 2) / 2 + 1e-4)
-    return [Group(name, x, variance, p.shared_dof, 1.0) for name, x in columns.items()]
+    return [
+        Group(name, history.shared_in_units(x), variance, p.shared_dof, 1.0)
+        for name, x in columns.items()
+    ]
 
 
 @cache

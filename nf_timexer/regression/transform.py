@@ -16,14 +16,16 @@ class BoxCox:
     grow in proportion. Effects that add up in these units then multiply in the data's.
     """
 
-    def __init__(self, history: History) -> None:
-        """The zeros of an amount become gaps."""
+    def __init__(self, history: History, power: float | None = None) -> None:
+        """The zeros of an amount become gaps. Its `power` is estimated unless it is given."""
         positive, is_consecutive = history.nonnegative, history.is_consecutive[: history.rows]
         self.is_zero = (history.target <= 0) & positive
         y = history.target.masked_fill(self.is_zero, torch.nan)
         count, level = (y == y).sum(-1, keepdim=True).clamp(min=1), mean(y)
         self.positive, self.unit = positive, torch.where(positive & (level > 0), level, 1.0)
-        self.power = torch.where(positive, _stabilising_power(y, is_consecutive), 1.0)
+        self.power = torch.where(
+            positive, power or _stabilising_power(y, is_consecutive), 1.0
+        ).double()
         y = self._powered(y)
         self.loc = mean(y)
         deviation, rounding = mean((y - self.loc).abs()), 1e-13 * self.loc.abs() + 1e-100
@@ -40,6 +42,12 @@ class BoxCox:
     def of(self, y: Tensor) -> Tensor:
         """Other `B ...` values in these units."""
         return ((self._powered(y) - self.loc) / self.scale).float()
+
+    def of_shared(self, effect: Tensor) -> Tensor:
+        """In these units, from `B 1 T+h` changes in an amount's logarithm, or in deviations."""
+        power, unit = self.power.float()[..., None], self.unit_of_shared.float()[..., None]
+        relative = (power * effect.clamp(max=5)).expm1() / power
+        return unit * relative.where(self.positive[..., None], effect)
 
     def restored(self, scaled: Tensor) -> Tensor:
         return restore(self.loc + self.scale * scaled, self.power, self.unit)
