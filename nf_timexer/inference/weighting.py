@@ -48,8 +48,6 @@ def member_odds(blend: Blend, lookback: Tensor, latest_errors: LatestErrors) -> 
     # Neither a network's sureness nor its latest errors say anything of a step far from that spell.
     apart = (points[REGRESSION] - mean(lookback)).abs() / mean((lookback - mean(lookback)).abs())
     unseen = quietness * (apart / QUIET**2).nan_to_num(1).clamp(min=1).minimum(quietness)
-    unseen = unseen.expand_as(odds).clone()
-    unseen[REGRESSION] = 1
     return odds / (worse.unsqueeze(-1) ** 2 * unseen).pow(heeded.unsqueeze(-1))
 
 
