@@ -4,6 +4,7 @@ import os
 import shutil
 import sys
 import tempfile
+from collections import defaultdict
 from pathlib import Path
 
 # Left alone, Ray asks cloud metadata addresses who hosts it and looks up a public route. These
@@ -32,12 +33,34 @@ import pytest  # noqa: E402
 import torch  # noqa: E402
 from hypothesis import settings  # noqa: E402
 
-from tests.helpers import BLENDED, MODES  # noqa: E402
+from tests.helpers import BLENDED, MODES, Mode  # noqa: E402
 
 torch.set_num_threads(1)
 gc.freeze()  # or each full collection would walk all that torch and Ray have imported
+gc.set_threshold(50_000, 10, 10)
 settings.register_profile("quick", max_examples=40, derandomize=True, deadline=None, database=None)
 settings.load_profile("quick")
+
+
+def pytest_addoption(parser):
+    parser.addoption("--all-modes", action="store_true", help="run every case on every model")
+
+
+def pytest_collection_modifyitems(config, items):
+    """Each case of a test runs on two models, in turn, so that every model meets some case."""
+    tests, dropped = defaultdict(lambda: defaultdict(list)), set()
+    for item in items * (not config.getoption("--all-modes")):
+        spec = getattr(item, "callspec", None)
+        if spec and any(isinstance(x, Mode) for x in spec.params.values()):
+            case = tuple(id(x) for x in spec.params.values() if not isinstance(x, Mode))
+            tests[item.path, item.originalname][case].append(item)
+    for cases in tests.values():
+        for turn, modes in enumerate(cases.values()):
+            count = max(2, -(-len(modes) // len(cases)))
+            first = turn * count % len(modes)
+            dropped.update((modes[first:] + modes[:first])[count:])
+    config.hook.pytest_deselected(items=list(dropped))
+    items[:] = [item for item in items if item not in dropped]
 
 
 def over(modes):
