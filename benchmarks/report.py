@@ -80,15 +80,36 @@ def fields():
     ).rename_axis("data")
 
 
-def members():
-    return folder.tables(read("members"))
+def side_by_side(rows, parts):
+    """To keep a narrow table short."""
+    size = -(-len(rows) // parts)
+    starts = range(0, len(rows), size)
+    return pd.concat([rows[i : i + size].reset_index(drop=True) for i in starts], axis=1)
 
 
 def shapes():
-    """Two kinds a row, to keep the table short."""
-    rows = read("shapes").drop(columns="model")
-    half = -(-len(rows) // 2)
-    return pd.concat([rows[:half], rows[half:].reset_index(drop=True)], axis=1)
+    return side_by_side(read("shapes").drop(columns="model"), 3)
+
+
+def totals():
+    names = {"horizon": "over the horizon", "series": "over all series", "both": "over both"}
+    rows = read("totals").set_index("task")[["series_count", "single", *names]]
+    rows.loc["mean"] = rows.drop(columns="series_count").mean()
+    return rows.rename(columns=names | {"series_count": "series", "single": "single steps"})
+
+
+def peers():
+    rows = read("peers").set_index("work")
+    rows["times NHITS"] = rows["TimeXer"] / rows["NHITS"]
+    return rows.rename(columns={"two_threads": "TimeXer on two threads"})
+
+
+def calls():
+    rows = read("calls").melt(["model", "series"], var_name="call").dropna()
+    rows["model"] = rows["model"].replace("PatchTSTx", "TimeXer") + rows["series"].map(
+        ", {}".format
+    )
+    return side_by_side(pivot(rows, "call", "model", "value").reset_index(), 2)
 
 
 def search():
@@ -119,10 +140,14 @@ def speed():
 
 def tables():
     """By the name that marks its place on the page."""
-    summary, by_task = fev_bench.tables(read("fev"))
-    made = (members, shapes, epf, long, fields, search, pretraining, speed)
+    (summary, by_task), (members, by_field) = (
+        fev_bench.tables(read("fev")),
+        folder.tables(read("members")),
+    )
+    tasks = pd.concat([by_task, by_field]).rename_axis("task").reset_index(name="TimeXer")
+    made = (shapes, totals, epf, long, fields, search, pretraining, peers, calls, speed)
     others = {table.__name__: table() for table in made}
-    return {"fev": summary, "fev tasks": by_task, **others}
+    return {"fev": summary, "members": members, "tasks": side_by_side(tasks, 4), **others}
 
 
 def publish():

@@ -11,7 +11,8 @@ from threadpoolctl import ThreadpoolController
 # Python runs one thread at a time between operations, so more threads or fewer windows lose.
 MOST_THREADS, LEAST_WINDOWS = 4, 16
 
-Part, Result = TypeVar("Part"), TypeVar("Result")
+Part = TypeVar("Part")
+Result = TypeVar("Result")
 
 
 def useful_threads(windows: int) -> int:

@@ -54,7 +54,7 @@ def replace_arguments(module: LightningModule, arguments: dict[str, Any]) -> Non
     # `save_hyperparameters` compares each argument with `==`, which fails on a frame of holidays.
     module.hparams.clear()
     module.hparams.update(arguments)
-    module._hparams_initial = deepcopy(module.hparams)
+    vars(module)["_hparams_initial"] = deepcopy(module.hparams)
 
 
 class ModelFile(NamedTuple):

@@ -1,7 +1,7 @@
 """What is saved beside the weights and the arguments, as JSON in a tensor of bytes."""
 
 import json
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from typing import Any
 
 import torch
@@ -66,7 +66,7 @@ class Record:
 def _holidays(fields: Any) -> Holidays | None:
     if not isinstance(fields, dict):  # format 5 holds only the place
         return Holidays.read(fields)
-    return Holidays(**fields | {"saved": tuple(SavedHolidays(*x) for x in fields["saved"])})
+    return replace(Holidays(**fields), saved=tuple(SavedHolidays(*x) for x in fields["saved"]))
 
 
 def _with_tuples(value: Any) -> Any:

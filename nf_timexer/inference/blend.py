@@ -114,7 +114,9 @@ class Blend:
         columns = self._average(members)
         forecasts = columns[..., : len(levels)]
         if len(members) > 1 and self.readout.gives_quantiles and None not in levels:
-            forecasts += self._longer_tails(forecasts, members[REGRESSION], levels)
+            forecasts += self._longer_tails(
+                forecasts, members[REGRESSION], [x for x in levels if x]
+            )
         if planned and self.regression and self._has_declared_effects:
             forecasts += self._declared(levels)
         forecasts.clamp_(min=self.floor[..., None, None].to(columns))

@@ -33,7 +33,7 @@ def warn_of_odd_targets(forecast: Forecast, codes: Mapping[int, set[float]]) -> 
         )
 
     regressions = [blend.regression for blend in forecast.blends if blend.regression]
-    is_limited = np.concatenate([x.is_limited.any(-1).numpy().ravel() for x in regressions] or [[]])
+    is_limited = np.concatenate([[], *(x.is_limited.any(-1).ravel() for x in regressions)])
     if len(limited := np.unique(series.ravel()[np.flatnonzero(is_limited)])):
         warnings.warn(
             f"A future covariate of the series {table.named(limited)} lies more than {FARTHEST:g} "

@@ -129,7 +129,7 @@ class Predictor(nn.Module):
 
     def step_reader(self, panel: Panel) -> StepReader | None:
         layout = self.plan.step_layout
-        return layout and StepReader(panel, layout, self.statistics())
+        return StepReader(panel, layout, self.statistics()) if layout else None
 
     def _network_outputs(
         self, panel: Panel, cutoffs: Cutoffs, h: int, seed: int | None

@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass, fields, replace
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -108,7 +108,8 @@ class History:
 
     def select(self, chosen: Tensor) -> "History":
         own = {x.name: getattr(self, x.name) for x in fields(self) if x.name != "time"}
-        return replace(self, **{k: x[chosen] for k, x in own.items() if isinstance(x, Tensor)})
+        taken: dict[str, Any] = {k: x[chosen] for k, x in own.items() if isinstance(x, Tensor)}
+        return replace(self, **taken)
 
 
 class Slots(NamedTuple):

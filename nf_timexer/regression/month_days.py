@@ -20,9 +20,10 @@ def month_day_group(history: History, residuals: Tensor) -> Group:
     if history.dates is None:
         return Group("month day", flags, VARIANCE)
     rules, seen = _rules(), history.seen
+    kinds = Slots(history.dates, rules.shape[1])
 
     def by_rule(values: Tensor) -> Tensor:
-        return Slots(history.dates, rules.shape[1]).sums(values) @ rules.T
+        return kinds.sums(values) @ rules.T
 
     counts = by_rule(seen).clamp(min=1)
     for _ in range(MOST_DAYS):

@@ -23,6 +23,9 @@ FIRST_AR, UPDATES, EPISODE_WEIGHT = 0.5, 2, 1e-3
 class Regression:
     """Of a scaled target. A first solve finds further columns, outliers and the AR coefficient."""
 
+    coefficients: Tensor  # B P, of the latest solve
+    residuals: Tensor  # B T, likewise
+
     def __init__(self, history: History, seasons: tuple[Season, ...], p: Priors) -> None:
         self.history, self.seasons, self.p, rows = history, seasons, p, history.rows
         self.z, self.weights = history.target.nan_to_num(), row_weights(history, p)
