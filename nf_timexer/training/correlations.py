@@ -19,6 +19,8 @@ PRIOR_ROWS, PRIOR_HORIZONS = 1, 0.05
 # A short stretch shows few of the shifts that are to come. So what errors add to a total's variance
 # is raised by these factors, over the number of horizons and over the root of the number of rows.
 DOUBT_OF_STEPS, DOUBT_OF_SERIES = 3.0, 2.0
+# Over the number of rows: the share of independent errors that seems to last.
+BY_CHANCE = 3.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -100,7 +102,8 @@ class HeldOutErrors:
     def _doubted(self, shares: np.ndarray) -> tuple[float, ...]:
         """With more of the last kind, a shift, as far as any error lasts beyond its step."""
         parts = shares * self._kernels.mean((1, 2))
-        added = DOUBT_OF_STEPS * parts[1:].sum() / max(self.horizons, 1)
+        lasting = max(parts[1:].sum() - BY_CHANCE / self.rows, 0)
+        added = DOUBT_OF_STEPS * lasting / max(self.horizons, 1)
         shift = min(added / max(1 - parts.sum(), 1e-9), 0.5)
         return _plain((1 - shift) * shares + shift * np.eye(len(shares))[-1])
 
