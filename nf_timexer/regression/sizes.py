@@ -36,11 +36,11 @@ class Regression:
         covariates = Covariates(history, seasons)
         self.design = Design(groups := all_groups(covariates, p), len(self.z))
         self.variances = self.design.variances
-        self._solve(self.weights, UPDATES)
+        self._solve(self.weights)
         self._extend(groups, covariates)
         self.ar = self._autocorrelation()
         self.robust_weights = self.weights * self._robustness()
-        self.posterior = self._solve(self.robust_weights, 1)
+        self.posterior = self._solve(self.robust_weights)
 
         self.last = (self.is_ordinary * torch.arange(rows)).argmax(1, keepdim=True)
         self.lead = history.time[rows:] - history.time[self.last]
@@ -87,10 +87,10 @@ class Regression:
         )
         self.residuals = self._residuals()
 
-    def _solve(self, weights: Tensor, updates: int) -> Posterior:
+    def _solve(self, weights: Tensor) -> Posterior:
         whitening = self.whitening(weights)
         found = evidence_updates(
-            self.design, self.z, whitening, self._rows, self.variances, updates, self.p
+            self.design, self.z, whitening, self._rows, self.variances, UPDATES, self.p
         )
         self.coefficients, self.variances = found.coefficients, found.variances
         self.residuals = self._residuals()
