@@ -42,13 +42,13 @@ def patch_len(lookback: int, seasons: tuple[Season, ...] = ()) -> int:
 
 
 def ensemble_weight(rows: int, longest: int, drawn: int) -> float:
-    """The regression's prior weight. It falls from 1 to 0.2 as the network has more to learn.
+    """The regression's prior weight. It falls from 1 to 0.28 as the network has more to learn.
 
     More series help the network less than longer ones, since they share their dates. Rows do not
     help at all unless the fit draws them.
     """
     size = min(math.sqrt(rows * longest), drawn / EPOCHS)
-    return 1 - 0.8 * size / (size + 4000)
+    return 1 - 0.72 * size / (size + 2000)
 
 
 def rate_after_pretraining(rows: int, pretrained_rows: int) -> float:
