@@ -4,7 +4,8 @@ import os
 import shutil
 import sys
 import tempfile
-from collections import defaultdict
+import zlib
+from collections import Counter, defaultdict
 from pathlib import Path
 
 # Left alone, Ray asks cloud metadata addresses who hosts it and looks up a public route. These
@@ -47,18 +48,18 @@ def pytest_addoption(parser):
 
 
 def pytest_collection_modifyitems(config, items):
-    """Each case of a test runs on two models, in turn, so that every model meets some case."""
-    tests, dropped = defaultdict(lambda: defaultdict(list)), set()
+    """Each case of a test runs on one blended model and one lone network, which take turns."""
+    cases = defaultdict(list)
     for item in items * (not config.getoption("--all-modes")):
-        spec = getattr(item, "callspec", None)
-        if spec and any(isinstance(x, Mode) for x in spec.params.values()):
-            case = tuple(id(x) for x in spec.params.values() if not isinstance(x, Mode))
-            tests[item.path, item.originalname][case].append(item)
-    for cases in tests.values():
-        for turn, modes in enumerate(cases.values()):
-            count = max(2, -(-len(modes) // len(cases)))
-            first = turn * count % len(modes)
-            dropped.update((modes[first:] + modes[:first])[count:])
+        arguments = item.callspec.params.values() if hasattr(item, "callspec") else ()
+        for mode in (x for x in arguments if isinstance(x, Mode)):
+            others = tuple(id(x) for x in arguments if x is not mode)
+            cases[item.originalname, mode.blended, others].append(item)
+    turns, dropped = Counter(), set()
+    for (name, blended, _), modes in cases.items():
+        turns[name, blended] += 1
+        kept = (zlib.crc32(name.encode()) + turns[name, blended]) % len(modes)
+        dropped.update(modes[:kept] + modes[kept + 1 :])
     config.hook.pytest_deselected(items=list(dropped))
     items[:] = [item for item in items if item not in dropped]
 

@@ -17,6 +17,7 @@ PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted(ROOT.glob("docs/*
 FEW_STEPS = """
 import functools, pytorch_lightning, nf_timexer.config.defaults
 nf_timexer.config.defaults.max_steps = lambda *_: 2
+nf_timexer.training.check.WINDOWS = 24
 def shortened(init):
     @functools.wraps(init)
     def short(self, **settings):

@@ -43,7 +43,7 @@ def point_forecasts_without(
         yield own_name(name, layout), (rest := point())
     rest = point() if rest is None else rest
     # A `history_size` has both solved at the cutoff itself.
-    config = replace(predictor.config, history_size=layout.history)
+    config = replace(predictor.config, history_size=layout.history or None)
     seasonal, plain = (
         Regressions()
         .of(panel, predictor.plan, config, cutoffs, h, seasons)

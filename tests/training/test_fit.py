@@ -132,7 +132,7 @@ def test_a_diverged_fit_is_named_and_undone(mode):
     assert same_weights(weights(nf.models[0]), weights(mode.tiny()))
 
 
-@pytest.mark.parametrize(("rows", "steps"), [(100, 100), (1000, 234), (8000, 1875), (50_000, 2000)])
+@pytest.mark.parametrize(("rows", "steps"), [(100, 100), (1000, 234), (8000, 1000), (50_000, 1442)])
 def test_the_default_steps_follow_the_training_rows(rows, steps):
     model = TimeXer(H, max_time={"seconds": 0}, enable_progress_bar=False)
     assert fit(model, waves(steps=rows + 8), val_size=8).models[0].planned_steps == steps

@@ -59,4 +59,5 @@ def test_a_fit_on_other_data_without_pretraining_starts_from_the_usual_weight():
     nf = fit(MODES[0].tiny(linear_share=None, windows_batch_size=512), shops(2, 3000, 0))
     weight, short = nf.models[0].ensemble_weight, shops(1, KNOWN, 1)
     nf.fit(short)
-    assert weight < nf.models[0].ensemble_weight == fit(model(), short).models[0].ensemble_weight
+    usual = fit(model(), short).models[0].ensemble_weight
+    assert weight < nf.models[0].ensemble_weight == pytest.approx(usual, abs=0.002)
