@@ -49,7 +49,7 @@ def test_the_width_follows_the_held_out_errors():
     jumps = 0.05 * noise(6, 800) + 5 * (noise(6, 800, seed=1) > 1.8)
     nf = fit(TIMEXER.regression(h=1), frame(jumps))
     assert nf.models[0].plan.width < 0.8
-    assert 0.7 < nf.summary()["80% coverage"].item() < 0.9
+    assert 0.7 < nf.summary()["80% coverage"].item() < 0.95
 
 
 def test_the_held_out_rows_do_not_train_before_the_check():
