@@ -178,6 +178,15 @@ def test_a_model_of_format_5_opens_whole_and_its_blend_hardly_moves(tmp_path):
     assert_same(nf.predict(futr_df=future), networks[forecast.columns])
 
 
+def test_a_model_of_format_6_keeps_its_members_intervals_and_means():
+    """Its first model also has holidays, bounds and a declared direction, and forecasts Easter."""
+    nf, expected = NeuralForecast.load(SAVED / "format_6"), pd.read_csv(SAVED / "format_6.csv")
+    future = expected[["unique_id", "ds", "price", "weekday"]]
+    forecast = nf.predict(futr_df=future, level=[80], mean=True)
+    assert set(forecast) | set(future) == set(expected)
+    assert_same(forecast, expected[forecast.columns], 1e-4)
+
+
 def test_a_model_of_an_earlier_release_trades_its_linear_path_for_the_regression():
     nf = NeuralForecast.load(str(SAVED / "format_4"))
     model = next(model for model in nf.models if model.plan.has_linear_path)
