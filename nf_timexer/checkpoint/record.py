@@ -54,7 +54,8 @@ class Record:
         holidays = _holidays(layout["calendar"]["holidays"])
         calendar = Calendar(**layout["calendar"] | {"holidays": holidays})
         plan["layout"] = Layout(**layout | {"calendar": calendar})
-        plan["seasons"] = tuple(Season(*season) for season in plan["seasons"])
+        for name in ("seasons", "head_seasons"):
+            plan[name] = tuple(Season(*season) for season in plan.get(name, ()))
         plan["schedule"] = plan["schedule"] and Schedule(**plan["schedule"])
         plan["findings"] = plan.get("findings") and Findings(**plan["findings"])
         plan["dependence"] = plan.get("dependence") and Dependence(**plan["dependence"])

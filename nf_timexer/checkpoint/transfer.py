@@ -62,6 +62,7 @@ def _inherited_plan(source: Plan, target: Plan, config: Config) -> Plan:
         patch_len=config.architecture.patch_len or source.patch_len,
         seasons=source.seasons,
         head_years=source.head_years,
+        head_seasons=source.head_seasons,
         learns_quantiles=(source.learns_quantiles or target.learns_quantiles)
         and not config.chose_loss,
     )

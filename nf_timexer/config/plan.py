@@ -75,13 +75,14 @@ class Plan:
     dependence: Dependence | None = None
     shared: Shared = ()
     head_years: int | None = None  # the earlier years that the per-step head reads, if there is one
+    head_seasons: tuple[Season, ...] = ()  # those that it reads, which pretraining may have found
     head_shares: tuple[float, ...] = ()  # its forms' parts of the weight that the regression leaves
 
     @property
     def step_layout(self) -> StepLayout | None:
         if self.head_years is None or not self.layout.history:
             return None
-        return StepLayout(self.layout, self.seasons, self.head_years)
+        return StepLayout(self.layout, self.head_seasons, self.head_years)
 
     @property
     def naive_period(self) -> int:
@@ -177,15 +178,16 @@ def plan_fit(
     plan = Plan(
         layout,
         patch_len,
-        earlier.statistics if builds_on else _statistics(layout, summary, earlier),
+        _statistics(layout, summary, earlier),
         max(earlier.trained_lookback, reach),
         seasons=found,
         learns_quantiles=not config.chose_loss,
-        pretrained_rows=earlier.pretrained_rows * builds_on,
-        shared=earlier.shared if builds_on else (),
         head_years=max(earlier_years(calendar.step_days, summary.longest), earlier.head_years or 0)
         * bool(calendar.cycles),
+        head_seasons=found,
     )
+    if builds_on:
+        plan = _with_pretraining(plan, earlier)
     _check_size(plan, config)
     schedule = _schedule(config, summary, plan, batches_a_step)
     drawn = schedule.steps * schedule.batch_size * batches_a_step
@@ -210,6 +212,18 @@ def _builds_on_pretraining(config: Config, layout: Layout, earlier: Plan) -> boo
         and config.training.linear_share is None
         and layout.calendar == earlier.layout.calendar
         and layout.categories.keys() == earlier.layout.categories.keys()
+    )
+
+
+def _with_pretraining(plan: Plan, earlier: Plan) -> Plan:
+    """A few new rows could not train a head with other inputs, so it keeps its own."""
+    return replace(
+        plan,
+        statistics=earlier.statistics,
+        pretrained_rows=earlier.pretrained_rows,
+        shared=earlier.shared,
+        head_years=earlier.head_years,
+        head_seasons=earlier.head_seasons,
     )
 
 

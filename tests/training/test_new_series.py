@@ -4,6 +4,9 @@ import numpy as np
 import pytest
 
 from nf_timexer import PatchTSTx, pretrain
+from nf_timexer.config.plan import plan_fit
+from nf_timexer.data.summary import Split, Summary
+from nf_timexer.data.table import Table
 from tests.helpers import MODES, fit, frame, mae, noise, same_weights, weights
 
 KNOWN = 16
@@ -37,6 +40,15 @@ def test_related_series_improve_a_short_one(pretrained, tmp_path):
     assert error < 0.6 * fitted_and_error(model(), 1)[1]
     assert tuned.ensemble_weight < 0.5 and tuned.plan.schedule.rate < 0.1
     assert not same_weights(weights(tuned), weights(pretrained))
+
+
+def test_the_head_is_kept_though_the_new_rows_are_too_few_to_show_its_season():
+    cycle = np.resize(noise(23), 400)
+    learner = MODES[2].tiny(linear_share=None, max_steps=5)
+    source = pretrain(learner, frame(cycle + 0.1 * noise(3, 400)), 1)
+    short = Summary.of(Table(np.array([0, KNOWN]), "y", {"y": cycle[:KNOWN]}), [], [], Split())
+    plan = plan_fit(source.config, short, source.plan)
+    assert plan.seasons != source.plan.seasons and source.predictor.fits(plan)
 
 
 @pytest.mark.parametrize("seed", [0, 1], ids=["under the same ids", "under new ids"])
