@@ -12,6 +12,7 @@ from scipy.signal import lfilter
 
 import nf_timexer
 from benchmarks.harness import QUIET, Table, grid, timed
+from benchmarks.pretrained import timed_medians
 from benchmarks.speed import with_memory
 from nf_timexer import Gateformer, TimeXer, attention_maps, contributions, pretrain, report
 
@@ -86,11 +87,16 @@ def backtesting(model):
 
 
 def against_peers(_, work):
-    """The best of two turns each, in one process."""
-    calls = {model: WORK[work](model) for model in ("TimeXer", "NHITS", "LightGBM")}
+    """The best of two turns each, in one process. Chronos-2's is scaled up from 48 windows."""
+    prepared, windows, h = WORK[work]
+    calls = {model: prepared(model) for model in ("TimeXer", "NHITS", "LightGBM")}
     seconds = pd.DataFrame([{name: timed(call) for name, call in calls.items()} for _ in range(2)])
+    _, pretrained = timed_medians(load(1000), ["x"], range(800, 848), h)
     torch.set_num_threads(2)
-    return seconds.min().to_dict() | {"two_threads": min(timed(calls["TimeXer"]) for _ in range(2))}
+    return seconds.min().to_dict() | {
+        "Chronos-2": windows * pretrained,
+        "two_threads": min(timed(calls["TimeXer"]) for _ in range(2)),
+    }
 
 
 def large_calls(_, work):
@@ -157,11 +163,16 @@ def on_device(_, accelerator, work):
     }
 
 
-WORK = {"predict, 5,000 daily series": predicting, "backtest, 4,000 hours": backtesting}
+WORK = {
+    "predict, 5,000 daily series": (predicting, 5000, 28),
+    "backtest, 4,000 hours": (backtesting, 4000, 24),
+}
 idle = partial(Table, needs_idle_machine=True)
 TABLES = {
     "peers": idle(
-        "The default model's time, beside NHITS and LightGBM", grid(work=WORK), against_peers
+        "The default model's time, beside NHITS, LightGBM and Chronos-2",
+        grid(work=WORK),
+        against_peers,
     ),
     "large": idle(
         "Time and memory of a long horizon, and of totals over 10,000 series",

@@ -100,7 +100,6 @@ def totals():
 
 def peers():
     rows = read("peers").set_index("work")
-    rows["times NHITS"] = rows["TimeXer"] / rows["NHITS"]
     return rows.rename(columns={"two_threads": "TimeXer on two threads"})
 
 
