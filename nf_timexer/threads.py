@@ -3,7 +3,6 @@
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache, partial
-from typing import TypeVar
 
 import torch
 from threadpoolctl import ThreadpoolController
@@ -11,15 +10,14 @@ from threadpoolctl import ThreadpoolController
 # Python runs one thread at a time between operations, so more threads or fewer windows lose.
 MOST_THREADS, LEAST_WINDOWS = 4, 16
 
-Part = TypeVar("Part")
-Result = TypeVar("Result")
-
 
 def useful_threads(windows: int) -> int:
     return max(min(torch.get_num_threads(), MOST_THREADS, windows // LEAST_WINDOWS), 1)
 
 
-def in_parallel(work: Callable[[Part], Result], parts: Sequence[Part]) -> list[Result]:
+def in_parallel[Part, Result](
+    work: Callable[[Part], Result], parts: Sequence[Part]
+) -> list[Result]:
     """In float32 and without gradients, also within a validation step under mixed precision."""
     threads = torch.get_num_threads()
     with _blas().limit(limits=1):
@@ -39,7 +37,7 @@ def _take(threads: int) -> None:
     torch.set_num_threads(threads)
 
 
-def _plainly(work: Callable[[Part], Result], part: Part) -> Result:
+def _plainly[Part, Result](work: Callable[[Part], Result], part: Part) -> Result:
     with torch.no_grad(), torch.autocast("cpu", enabled=False):
         return work(part)
 

@@ -60,7 +60,7 @@ def outline(index: bytes) -> dict[str, Any]:
     """The configuration without its arrays. It is empty if this is no index."""
     try:
         return dict(json.loads(index)["configuration"])
-    except (ValueError, KeyError, TypeError):
+    except ValueError, KeyError, TypeError:
         return {}
 
 

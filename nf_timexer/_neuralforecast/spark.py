@@ -41,7 +41,7 @@ class Partitions:
     zone: str | None = None  # the session's, if the times are instants, which Spark writes in UTC
 
     @classmethod
-    def write(cls, df: Any, reader: Reader, cluster: DistributedConfig) -> "Partitions":
+    def write(cls, df: Any, reader: Reader, cluster: DistributedConfig) -> Partitions:
         id_col, path = reader.keys.id, cluster.partitions_path
         ranges = df.repartitionByRange(cluster.num_nodes * cluster.devices, id_col)
         ranges.write.parquet(path, mode="overwrite")

@@ -47,7 +47,7 @@ class Record:
         return torch.frombuffer(bytearray(text.encode()), dtype=torch.uint8)
 
     @classmethod
-    def from_tensor(cls, tensor: Tensor) -> "Record":
+    def from_tensor(cls, tensor: Tensor) -> Record:
         document = json.loads(tensor.cpu().numpy().tobytes(), object_hook=_with_tuples)
         plan, layout = document["plan"], document["plan"]["layout"]
         layout["categories"] = {name: Vocabulary(**known) for name, known in layout["categories"]}

@@ -163,9 +163,9 @@ class BuiltIn(NamedModel):
 
         def predict(asked: Sequence[float] | None) -> np.ndarray:
             keywords = {"quantiles": asked} if asked else {}
-            if isinstance(self.model, HINT):  # it overrules the quantiles that it passes on
+            # It would take quantiles that are passed to it for the grid that it samples from.
+            if isinstance(self.model, HINT) and self.model.SP is not None:
                 loss.update_quantile(keywords.pop("quantiles", None))
-                loss.has_predicted = False
             return self.model.predict(laid_out, step_size=span, h=h, **keywords, **options)
 
         with ONE_AT_A_TIME, container.unchanged(loss):

@@ -39,7 +39,7 @@ class Conformal:
     @classmethod
     def of(
         cls, settings: PredictionIntervals, table: Table, windows: Windows, forecasts: Columns
-    ) -> "Conformal":
+    ) -> Conformal:
         actual, scores = table.columns[table.target][windows.horizons(table)], {}
         for name, values in forecasts.items():
             scores[name] = np.full((*windows.wanted.shape, windows.h), np.nan, np.float32)

@@ -19,7 +19,7 @@ class Levels:
     mean: bool = False  # whether that is asked for too
 
     @classmethod
-    def read(cls, level: Any, quantiles: Any, mean: bool = False) -> "Levels":
+    def read(cls, level: Any, quantiles: Any, mean: bool = False) -> Levels:
         checks.flags(mean=mean)
         if level is not None and quantiles is not None:
             raise ValueError("Both level and quantiles were given. Pass only one of them.")
@@ -34,7 +34,7 @@ class Levels:
         """NeuralForecast spells those of conformal intervals a little differently."""
         if not self.levels:
             return [f"{'-' if conformal else '_'}ql{quantile}" for quantile in self.quantiles]
-        names = [str(level) if conformal else f"{level:g}" for level in self.levels]
+        names = [f"{level:g}" for level in self.levels]
         return [*(f"-lo-{name}" for name in reversed(names)), *(f"-hi-{name}" for name in names)]
 
 

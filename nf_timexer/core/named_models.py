@@ -4,7 +4,7 @@ import threading
 from collections.abc import Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 from neuralforecast.models import HINT
@@ -24,7 +24,7 @@ from nf_timexer.outputs.dependence import Dependence
 from nf_timexer.search.auto_model import AutoModel
 
 # One of ours, one of NeuralForecast's, an Auto form of either, or HINT.
-Model: TypeAlias = nn.Module | HINT
+type Model = nn.Module | HINT
 Vocabularies = Mapping[str, Vocabulary]
 
 # For forecasts that seed the global random generator, or keep their state in the model.
@@ -122,7 +122,7 @@ class NamedModel:
 
     def run(
         self, table: Table, windows: Windows, vocabularies: Vocabularies, options: Mapping[str, Any]
-    ) -> "Run":
+    ) -> Run:
         table = as_trained(table, self.name, vocabularies)
         cutoffs = windows.cutoffs(table, self.joint)
         if config := options.get("explainer_config"):

@@ -296,6 +296,7 @@ class NeuralForecast(Storage):
         engine: Any = None,
         level: Sequence[float] | None = None,
         quantiles: Sequence[float] | None = None,
+        explainer_kwargs: dict[str, Any] | None = None,
         **data_kwargs: Any,
     ) -> Any:
         """Forecast, and measure how much each input value moved the network's forecast.
@@ -326,6 +327,7 @@ class NeuralForecast(Storage):
             engine: The Spark session, as in `predict`.
             level: The coverage in percent of the intervals in the returned forecast.
             quantiles: The quantiles in the returned forecast, in place of `level`.
+            explainer_kwargs: Arguments of the captum explainer's `attribute`, such as `n_steps`.
             **data_kwargs: Passed on to NeuralForecast's own models, which take `random_seed` and
                 the arguments of PyTorch's `DataLoader`. The models of this package ignore them.
 
@@ -355,6 +357,7 @@ class NeuralForecast(Storage):
             engine,
             level,
             quantiles,
+            explainer_kwargs,
             **data_kwargs,
         )
 
@@ -580,7 +583,7 @@ class NeuralForecast(Storage):
         allow_pickle: bool = False,
         trust_remote: bool = False,
         **kwargs: Any,
-    ) -> "NeuralForecast":
+    ) -> NeuralForecast:
         """Load an object that `save` wrote, in this release or an earlier one.
 
         `neuralforecast.NeuralForecast.load` does the same, provided that `nf_timexer` has been

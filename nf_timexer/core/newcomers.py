@@ -56,7 +56,7 @@ class Newcomers:
         plan: FrameRows,
         static_frames: tuple[Any, ...],
         h: int,
-    ) -> "Newcomers":
+    ) -> Newcomers:
         donors, levels = _donors(table, state, max(entry.input_size for entry in models))
         everyone = merging.with_series(
             donors, ids, slicing.latest(donors).repeat(len(ids)), reader.keys.id

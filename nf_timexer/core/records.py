@@ -102,7 +102,7 @@ def _with_named_zone(times: pd.Index) -> pd.Index:
     name = re.sub(r"^tzfile\('(?:.*zoneinfo/)?(.*)'\)$", r"\1", str(zone))
     try:
         return times.tz_convert(name)
-    except (KeyError, ValueError):
+    except KeyError, ValueError:
         raise ValueError(
             f"The time zone {zone} has no name to save it under. Convert the times to a zone such "
             "as 'Europe/Paris', or pass save_dataset=False."

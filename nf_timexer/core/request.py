@@ -52,7 +52,7 @@ class ForecastRequest:
         with_new_ids: bool = True,
         ids: Any = None,
         **options: Any,
-    ) -> "ForecastRequest":
+    ) -> ForecastRequest:
         """`frames` are `df`, `static_df` and `futr_df`. `ids` chooses some of the series."""
         (df, static_df, futr_df), models, state = frames, ModelList(nf.models), nf.fitted_state()
         h, schema = (

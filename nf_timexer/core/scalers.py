@@ -21,7 +21,7 @@ class Scalers:
     temporal: Mapping[str, Any] = field(default_factory=dict)
     static: Mapping[str, Any] = field(default_factory=dict)
 
-    def fitted(self, table: Table, stop: np.ndarray) -> "Scalers":
+    def fitted(self, table: Table, stop: np.ndarray) -> Scalers:
         """New scalers, fitted on each series' rows before `stop`."""
         static = {
             name: _fit(self.static_type, values, np.zeros(len(values), int), 1)
@@ -30,7 +30,7 @@ class Scalers:
         }
         return replace(self.for_other_series(table, stop), static=static)
 
-    def for_other_series(self, table: Table, stop: np.ndarray) -> "Scalers":
+    def for_other_series(self, table: Table, stop: np.ndarray) -> Scalers:
         """Static scalers compare series with those of the fit, so they stay as they are."""
         if self.temporal_type is None:
             return self

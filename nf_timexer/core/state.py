@@ -53,12 +53,12 @@ class State:
     static_df: StaticColumns = field(default_factory=dict)
     partitions: tuple[str, ...] = ()
 
-    def blank(self) -> "State":
+    def blank(self) -> State:
         """The state for untrained models, with the same stored data."""
         scalers = Scalers(self.scalers.temporal_type, self.scalers.static_type)
         return State(scalers, schema=self.schema, history=self.history, static_df=self.static_df)
 
-    def knowing(self, static_df: Any) -> "State":
+    def knowing(self, static_df: Any) -> State:
         return replace(self, static_df=remembered(self.static_df, static_df, self.schema.keys.id))
 
     def stored(self) -> Table:

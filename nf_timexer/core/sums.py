@@ -43,7 +43,7 @@ class Sums:
         tables: list[Table],
         ids: pd.Index,
         frames: tuple[Any, ...],
-    ) -> "Sums":
+    ) -> Sums:
         """`frames` are the user's, with `static_df` first."""
         stored = inputs.known_static(state)
         return cls(grouping, *read_groups(grouping.by, schema.keys, ids, tables, frames, stored))

@@ -31,7 +31,7 @@ class Batch(NamedTuple):
     origin: Tensor
     head: StepBatch | None = None  # of other windows
 
-    def to(self, device: torch.device) -> "Batch":
+    def to(self, device: torch.device) -> Batch:
         """Move it in one copy, since each copy makes a GPU wait."""
         if device == self.loc.device:
             return self
@@ -50,14 +50,14 @@ class Batch(NamedTuple):
         return [*self.window, *self[1:-1]]
 
     @classmethod
-    def of(cls, tensors: Sequence[Tensor]) -> "Batch":
+    def of(cls, tensors: Sequence[Tensor]) -> Batch:
         count = len(Window._fields)
         return cls._make([Window(*tensors[:count]), *tensors[count:], None])
 
-    def scales(self) -> "Batch":
+    def scales(self) -> Batch:
         """Without what takes memory: only what turns outputs into the data's units."""
         empty = self.loc[..., :0]
         return self._replace(window=Window(*[empty] * len(self.window)), actual=empty, weight=empty)
 
-    def split(self, size: int) -> Iterator["Batch"]:
+    def split(self, size: int) -> Iterator[Batch]:
         return map(Batch.of, zip(*(tensor.split(size) for tensor in self.tensors), strict=True))

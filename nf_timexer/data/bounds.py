@@ -27,7 +27,7 @@ class Bounds(NamedTuple):
     high: float | str | None = None
 
     @classmethod
-    def read(cls, bounds: Any) -> "Bounds":
+    def read(cls, bounds: Any) -> Bounds:
         if bounds is None:
             return cls()
         is_pair = isinstance(bounds, tuple | list) and len(bounds) == 2

@@ -28,7 +28,7 @@ class Vocabulary:
     size: int
     labels: tuple[Label, ...] = ()
 
-    def extended(self, labels: Sequence[Label]) -> "Vocabulary":
+    def extended(self, labels: Sequence[Label]) -> Vocabulary:
         """With as many of the new labels as there is room for."""
         return Vocabulary(self.size, tuple(dict.fromkeys([*self.labels, *labels]))[: self.size])
 

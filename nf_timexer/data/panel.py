@@ -214,7 +214,7 @@ class Panel:
     def signs(self) -> Signs:
         return Signs(self.table)
 
-    def without_masked_rows(self) -> "Panel":
+    def without_masked_rows(self) -> Panel:
         """For a forecast of rows that are known: a gap in the target hides its covariates too."""
         hidden = self.follows_target[:, None] & np.isnan(self.values[0])
         if self.hides_masked_rows or not hidden.any():
@@ -225,7 +225,7 @@ class Panel:
         panel.values[1 : len(self.names)][hidden] = np.nan
         return panel
 
-    def reading(self, history: int) -> "Panel":
+    def reading(self, history: int) -> Panel:
         """The same values, of which a forecast reads only so many rows."""
         panel = copy(self)
         panel.layout = replace(self.layout, history=history)

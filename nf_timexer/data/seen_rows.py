@@ -23,7 +23,7 @@ class SeenRows:
     marks: Mapping[str, Sequence[int]] = field(default_factory=dict, compare=False)
 
     @classmethod
-    def of(cls, table: Table, test_size: int = 0) -> "SeenRows":
+    def of(cls, table: Table, test_size: int = 0) -> SeenRows:
         """That of a fit on all but the last `test_size` rows of each series."""
         if table.ids is None or table.times is None:
             return cls()
@@ -44,25 +44,25 @@ class SeenRows:
             if name in self.marks and series_marks.differs(self.marks[name], table, times, series)
         ]
 
-    def about(self, table: Table) -> "SeenRows":
+    def about(self, table: Table) -> SeenRows:
         """Without the series that share only an id with the table's."""
         return self.without(self.strangers(table))
 
-    def without(self, ids: Collection[str]) -> "SeenRows":
+    def without(self, ids: Collection[str]) -> SeenRows:
         kept = self.last_times.keys() - set(ids)
         return SeenRows(
             {name: time for name, time in self.last_times.items() if name in kept},
             {name: mark for name, mark in self.marks.items() if name in kept},
         )
 
-    def __or__(self, other: "SeenRows") -> "SeenRows":
+    def __or__(self, other: SeenRows) -> SeenRows:
         later = {
             name: max(time, self.last_times.get(name, time))
             for name, time in other.last_times.items()
         }
         return SeenRows({**self.last_times, **later}, {**self.marks, **other.marks})
 
-    def covers(self, other: "SeenRows") -> bool:
+    def covers(self, other: SeenRows) -> bool:
         """Whether most of the other's series are among these."""
         return 2 * len(other.last_times.keys() & self.last_times.keys()) > len(other.last_times)
 

@@ -33,7 +33,7 @@ class Moments(NamedTuple):
     spread: float = 0.0
 
     @classmethod
-    def of(cls, values: np.ndarray) -> "Moments":
+    def of(cls, values: np.ndarray) -> Moments:
         values = values[~np.isnan(values)]
         if not len(values):
             return cls()
@@ -41,7 +41,7 @@ class Moments(NamedTuple):
         return cls(len(values), mean, spread * (spread > FLAT[values.itemsize] * abs(mean)))
 
     @classmethod
-    def pooled(cls, parts: Sequence["Moments"]) -> "Moments":
+    def pooled(cls, parts: Sequence[Moments]) -> Moments:
         rows, means, spreads = np.array(parts).T
         share = rows / max(rows.sum(), 1)
         mean = float(share @ means)
@@ -64,7 +64,7 @@ class Summary:
     @classmethod
     def of(
         cls, table: Table, temporal: Collection[str], static: Collection[str], split: Split
-    ) -> "Summary":
+    ) -> Summary:
         training = table.training_rows(split.held_out)
         observed = table.observed_training_rows(split.held_out)
         rows = np.flatnonzero(observed)
@@ -98,7 +98,7 @@ class Summary:
         )
 
     @classmethod
-    def pooled(cls, parts: Sequence["Summary"]) -> "Summary":
+    def pooled(cls, parts: Sequence[Summary]) -> Summary:
         labels = {
             name: tuple(dict.fromkeys(chain(*(part.categories.get(name, ()) for part in parts))))
             for name in dict.fromkeys(chain(*(part.categories for part in parts)))

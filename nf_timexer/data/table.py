@@ -25,10 +25,10 @@ class Cutoffs(NamedTuple):
     series: np.ndarray
     rows: np.ndarray
 
-    def take(self, places: np.ndarray) -> "Cutoffs":
+    def take(self, places: np.ndarray) -> Cutoffs:
         return Cutoffs(self.series[places], self.rows[places])
 
-    def split(self, size: int) -> Iterator["Cutoffs"]:
+    def split(self, size: int) -> Iterator[Cutoffs]:
         for start in range(0, len(self.rows), size):
             yield Cutoffs(self.series[start : start + size], self.rows[start : start + size])
 

@@ -28,29 +28,29 @@ class Windows:
     h: int
 
     @classmethod
-    def from_end(cls, table: Table, distances: np.ndarray, h: int) -> "Windows":
+    def from_end(cls, table: Table, distances: np.ndarray, h: int) -> Windows:
         """The windows whose horizons start these `distances` from each series' end."""
         rows = table.lengths.astype(np.int64)[:, None] - distances
         return cls(rows, np.ones(rows.shape, bool), h)
 
     @classmethod
-    def at_end(cls, table: Table, h: int) -> "Windows":
+    def at_end(cls, table: Table, h: int) -> Windows:
         """The last `h` rows of every series."""
         return cls.from_end(table, np.array([h]), h)
 
     @classmethod
-    def scored(cls, table: Table, rows: np.ndarray, h: int) -> "Windows":
+    def scored(cls, table: Table, rows: np.ndarray, h: int) -> Windows:
         """Those of `rows` that have something to forecast from, and something to compare with."""
         before, through = np.hsplit(observed_before(table, np.hstack([rows, rows + h])), 2)
         return cls(rows, (before > 0) & (through > before), h)
 
     @classmethod
-    def rolling(cls, table: Table, ends: np.ndarray, count: int, step: int, h: int) -> "Windows":
+    def rolling(cls, table: Table, ends: np.ndarray, count: int, step: int, h: int) -> Windows:
         """Up to `count` windows a series, `step` rows apart, of which the last stops at `ends`."""
         count = max(min(count, (int(ends.max()) - h - 1) // step + 1), 1)
         return cls.scored(table, ends[:, None] - h - step * np.arange(count)[::-1], h)
 
-    def part(self, windows: slice) -> "Windows":
+    def part(self, windows: slice) -> Windows:
         return Windows(self.rows[:, windows], self.wanted[:, windows], self.h)
 
     @cached_property

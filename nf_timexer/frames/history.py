@@ -166,7 +166,7 @@ class Reader:
         rows = merging.read_further(table, cells, self.keys, "futr_df", self.kinds.argument)
         return rows.with_gaps_as_nan(self.keys.target, self.future)
 
-    def needing(self, table: Table, futr_df: Any) -> "Reader":
+    def needing(self, table: Table, futr_df: Any) -> Reader:
         """Without the bounds that `futr_df` lacks and may lack, as they have never changed."""
         header = getattr(futr_df, "columns", ())
         absent = [name for name in self.bounds if name not in header]

@@ -144,7 +144,7 @@ class FrameSchema:
     id_type: Any = None
 
     @classmethod
-    def of(cls, frame: Any, keys: Keys) -> "FrameSchema":
+    def of(cls, frame: Any, keys: Keys) -> FrameSchema:
         if not isinstance(frame, pl_DataFrame):
             id_type = frame.dtypes.get(keys.id) if isinstance(frame, pd.DataFrame) else None
             return cls(keys, id_type=id_type if isinstance(id_type, pd.ArrowDtype) else None)

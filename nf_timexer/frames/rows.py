@@ -54,7 +54,7 @@ class FrameRows:
     @classmethod
     def read(
         cls, cells: Cells, keys: Keys, step: Any, kinds: Kinds, expected: Expected | None = None
-    ) -> "FrameRows":
+    ) -> FrameRows:
         series, ids = columns.read_ids(cells[keys.id])
         rows = cls(ids, series, read_times(cells[keys.time], step, expected))
         values = {name: column for name, column in cells.items() if name not in keys[:2]}
@@ -74,7 +74,7 @@ class FrameRows:
         shown = ", ".join(f"{i!r} at {t}" for i, t in zip(ids, self.times[rows[:3]], strict=True))
         return shown + (f" and {len(rows) - 3:,} more" if len(rows) > 3 else "")
 
-    def where(self, kept: np.ndarray) -> "FrameRows":
+    def where(self, kept: np.ndarray) -> FrameRows:
         if kept.all():
             return self
         values = {name: column[kept] for name, column in self.columns.items()}
@@ -84,7 +84,7 @@ class FrameRows:
         for name, values in self.columns.items():
             columns.check_finite(values, name, self.describe)
 
-    def with_gaps_as_nan(self, target: str, covariates: tuple[str, ...]) -> "FrameRows":
+    def with_gaps_as_nan(self, target: str, covariates: tuple[str, ...]) -> FrameRows:
         """Apply the columns that mark gaps, drop them, and check the values that count."""
         given = self.columns
         masked = ~(given[MASK] > 0) if MASK in given else np.False_

@@ -96,7 +96,7 @@ def remembered(earlier: StaticColumns, static_df: Any, id_col: str) -> StaticCol
     try:
         cells = read_cells(static_df, "static_df", [id_col], {}, None)
         series, ids = columns.read_ids(cells.pop(id_col))
-    except (TypeError, ValueError):  # what a model needs of it is checked when that is read
+    except TypeError, ValueError:  # what a model needs of it is checked when that is read
         return earlier
     result, ids = dict(earlier), columns.plain(ids)
     for name, column in cells.items():

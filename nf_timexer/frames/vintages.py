@@ -31,7 +31,7 @@ class Vintages:
     @classmethod
     def read(
         cls, reader: Reader, table: Table, windows: Windows, futr_df: Any, gap: int
-    ) -> "Vintages | None":
+    ) -> Vintages | None:
         """Each step gets the newest row that was issued at its window's cutoff or before."""
         if futr_df is None:
             return None
@@ -61,7 +61,7 @@ class Vintages:
         _report_absent(table, windows, sources[windows.wanted] < 0, gap)
         return cls(rows, sources)
 
-    def part(self, windows: slice) -> "Vintages":
+    def part(self, windows: slice) -> Vintages:
         return replace(self, sources=self.sources[:, windows])
 
     def written_into(self, table: Table, windows: Windows, index: int) -> Table:

@@ -10,7 +10,7 @@ from typing import Any
 
 import torch
 from einops import rearrange
-from neuralforecast.common.enums import ExplainerEnum
+from neuralforecast.common.enums import ADDITIVE_EXPLAINERS
 from torch import Tensor
 
 from nf_timexer.data.batch import Batch
@@ -54,7 +54,7 @@ def explain(
         return rearrange(chosen, order) if names else None
 
     static = static[..., [layout.static.index(name) for name in layout.stat_columns]]
-    additive = config["explainer"].__name__ in ExplainerEnum.AdditiveExplainers
+    additive = config["explainer"].__name__ in ADDITIVE_EXPLAINERS
     return {
         "insample_explanations": rearrange(
             target, "... n t two -> ... t n two" if layout.joint else "... 1 t two -> ... t two"
@@ -97,12 +97,12 @@ def _attribute(
         config["output_index"],
     )
     explainer, shares = config["explainer"](forecast), []
+    options = config.get("explainer_kwargs", {})
     with torch.no_grad():
         baseline = final - (forecast(*inputs) - forecast(*map(torch.zeros_like, inputs))).cpu()
     for step, series, output in product(*axes):
-        found = dict(
-            zip(present, explainer.attribute(inputs, target=(series, step, output)), strict=True)
-        )
+        each = explainer.attribute(inputs, target=(series, step, output), **options)
+        found = dict(zip(present, each, strict=True))
         shares.append(
             [
                 found.get(name, getattr(window, name)).detach().float()

@@ -40,7 +40,7 @@ class Blend:
         """The horizon that the network was trained for."""
         return self.network[0].values.shape[2]
 
-    def widened(self, factor: float) -> "Blend":
+    def widened(self, factor: float) -> Blend:
         """With each member's spread times this."""
         return replace(
             self,

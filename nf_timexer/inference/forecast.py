@@ -38,7 +38,7 @@ class Forecast:
     dependence: Dependence | None
 
     @classmethod
-    def average(cls, weighted: Sequence[tuple[float, "Forecast"]]) -> "Forecast":
+    def average(cls, weighted: Sequence[tuple[float, Forecast]]) -> Forecast:
         terms = [(weight * own, blends) for weight, each in weighted for own, blends in each.terms]
         return replace(weighted[0][1], terms=terms)
 

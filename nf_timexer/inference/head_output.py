@@ -25,7 +25,7 @@ class HeadOutput(NamedTuple):
     has_say: Tensor  # B N h
 
     @classmethod
-    def of(cls, head: StepHead, reader: StepReader, cutoffs: Cutoffs, h: int) -> "HeadOutput":
+    def of(cls, head: StepHead, reader: StepReader, cutoffs: Cutoffs, h: int) -> HeadOutput:
         own_h, parts = min(h, reader.layout.layout.h), []
         for part in Cutoffs(*(x.reshape(-1, 1) for x in cutoffs)).split(
             max(STEPS_AT_ONCE // own_h, 1)
@@ -43,5 +43,5 @@ class HeadOutput(NamedTuple):
         """`forms B N h Q`, in the target's unit."""
         return self.loc + self.scale * unsoftened(step_quantiles(self.values, levels))
 
-    def widened(self, factor: float) -> "HeadOutput":
+    def widened(self, factor: float) -> HeadOutput:
         return self._replace(values=self.values * torch.tensor([1, factor, factor]))

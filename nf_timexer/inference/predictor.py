@@ -216,7 +216,7 @@ class Predictor(nn.Module):
         values = self.plan.values_a_window(self.config)
         return min(size, limits.most_inference_windows(series, values))
 
-    def on(self, device: torch.device) -> "Predictor":
+    def on(self, device: torch.device) -> Predictor:
         """Ready to forecast there. A copy moves, so that threads may share this one."""
         runtime.keep_freed_memory()
         if self.training:

@@ -42,7 +42,7 @@ class BacktestRows:
     actual: np.ndarray
 
     @classmethod
-    def read(cls, nf: Any, backtest: Any, df: Any) -> "BacktestRows":
+    def read(cls, nf: Any, backtest: Any, df: Any) -> BacktestRows:
         state, keys = nf.state, nf.state.schema.keys
         if df is None and state.history is None:
             raise ValueError("nf stores no data. Pass the history that was backtested as df.")

@@ -59,7 +59,7 @@ class Explained:
         }
         return replace(breakdown.request.schema, id_type=None).frame(columns)
 
-    def plot(self, unique_id: Any = None) -> "Figure":
+    def plot(self, unique_id: Any = None) -> Figure:
         """Draw one series' history, forecast and interval, above bars of its contributions.
 
         The eight largest components are drawn one by one, and the rest as their sum.

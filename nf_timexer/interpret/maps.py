@@ -74,7 +74,7 @@ class AttentionMaps:
         names = ("covariates", "patches", "series", "gates")
         return {name: getattr(self, name) for name in names if len(getattr(self, name))}
 
-    def plot(self) -> "Figure":
+    def plot(self) -> Figure:
         """Draw a panel for each frame that is not empty, averaged over layers and heads.
 
         Returns:
@@ -83,8 +83,8 @@ class AttentionMaps:
         return _plots().overview(self.model, self.frames())
 
     def plot_covariates(
-        self, ax: "Axes | None" = None, *, layer: int | None = None, head: int | None = None
-    ) -> "Figure":
+        self, ax: Axes | None = None, *, layer: int | None = None, head: int | None = None
+    ) -> Figure:
         """Draw bars for the 20 covariates with the most attention, averaged over the series.
 
         Args:
@@ -98,8 +98,8 @@ class AttentionMaps:
         return self._plot("covariates", ax, layer=layer, head=head)
 
     def plot_patches(
-        self, ax: "Axes | None" = None, *, layer: int | None = None, head: int | None = None
-    ) -> "Figure":
+        self, ax: Axes | None = None, *, layer: int | None = None, head: int | None = None
+    ) -> Figure:
         """Draw a heat map of the attention between patches, averaged over the series.
 
         Args:
@@ -113,8 +113,8 @@ class AttentionMaps:
         return self._plot("patches", ax, layer=layer, head=head)
 
     def plot_series(
-        self, ax: "Axes | None" = None, *, layer: int | None = None, head: int | None = None
-    ) -> "Figure":
+        self, ax: Axes | None = None, *, layer: int | None = None, head: int | None = None
+    ) -> Figure:
         """Draw a heat map of the attention between the series of a joint model.
 
         Args:
@@ -127,7 +127,7 @@ class AttentionMaps:
         """
         return self._plot("series", ax, layer=layer, head=head)
 
-    def plot_gates(self, ax: "Axes | None" = None) -> "Figure":
+    def plot_gates(self, ax: Axes | None = None) -> Figure:
         """Draw the weight of each gate for each series.
 
         Args:
@@ -138,7 +138,7 @@ class AttentionMaps:
         """
         return self._plot("gates", ax)
 
-    def _plot(self, name: str, ax: "Axes | None", **picked: int | None) -> "Figure":
+    def _plot(self, name: str, ax: Axes | None, **picked: int | None) -> Figure:
         if name not in (frames := self.frames()):
             raise ValueError(
                 f"{self.model} has no map of {name}. Plot one of those that it has: {list(frames)}."

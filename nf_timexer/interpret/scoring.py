@@ -55,7 +55,7 @@ class Report:
     def __repr__(self) -> str:
         return f"{self.subject}\n{self.overall}"
 
-    def plot(self) -> "Figure":
+    def plot(self) -> Figure:
         """Draw how accurate each model was, whether it ran high or low, and how its intervals held.
 
         The title gives the verdict. Errors are shown as a percentage of the naive forecast's.

@@ -30,7 +30,7 @@ def has_onednn() -> bool:
     x = torch.arange(6.0).view(2, 3)
     try:
         right = _product(x, x, x[:, 0].clone()).equal(F.linear(x, x, x[:, 0]))
-    except (AttributeError, RuntimeError):
+    except AttributeError, RuntimeError:
         return False
     return right and "AVX" in torch.backends.cpu.get_cpu_capability()
 

@@ -1,8 +1,8 @@
 """Parameters, means and quantiles of NeuralForecast's distribution losses.
 
-NeuralForecast's own scaling of parameters has floors (0.2 of the window's scale for a Normal's
-deviation, the window's level for a count's mean, and 1 for a Tweedie's), and its sampled quantiles
-depend on the rest of the batch. So both are replaced here. Its likelihoods are used as they are.
+NeuralForecast's own scaling of parameters has floors, such as 0.2 of the window's scale for a
+Normal's deviation, and its sampled quantiles depend on the rest of the batch. So both are replaced
+here. Its likelihoods are used as they are.
 """
 
 from collections.abc import Sequence

@@ -69,7 +69,7 @@ class Marginals:
         limits: Limits,
         lags: np.ndarray,
         static: Mapping[str, Any],
-    ) -> "Marginals":
+    ) -> Marginals:
         """`static` has a value for each series."""
         target, series = table.columns[table.target], windows.series
         fractions = count_before(table, np.floor(target) < target, windows.rows)
@@ -78,7 +78,7 @@ class Marginals:
         labels = pd.DataFrame(static, range(len(table))).take(series)
         return cls(quantiles, *limits, is_count, lags, ids[series], labels)
 
-    def followed_by(self, other: "Marginals") -> "Marginals":
+    def followed_by(self, other: Marginals) -> Marginals:
         arrays = {
             field.name: np.concatenate([getattr(each, field.name) for each in (self, other)])
             for field in fields(self)[:-1]

@@ -43,17 +43,11 @@ def plain_score(
 ) -> Tensor:
     """The same for `B N h` targets and their weights, and the `B N L` look-back, in one unit."""
     forecast, actual, weight = forecast.flatten(0, 1), fold(actual), fold(weight)
-    if isinstance(loss, losses.TukeyLoss):
-        # NeuralForecast's version falls as the error grows towards c, so it rewards being wrong.
-        closeness = (1 - ((actual - forecast) / loss.c) ** 2).clamp(min=0)
-        return losses.weighted_average(loss.c**2 / 6 * (1 - closeness**3), weight)
     if isinstance(loss, losses.FreDF):
         actual = torch.where(weight > 0, actual, forecast.detach())  # its spectrum ignores the mask
     if isinstance(loss, (*MULTI_QUANTILE, losses.sCRPS)):
         forecast = forecast.unsqueeze(2)
-    # MASE keeps each window's scale to itself only when the look-back has two axes.
-    past = past.flatten(0, 1) if isinstance(loss, losses.MASE) else fold(past)
-    return loss(y=actual, y_hat=forecast, y_insample=past, mask=weight)
+    return loss(y=actual, y_hat=forecast, y_insample=fold(past), mask=weight)
 
 
 class PointReadout:

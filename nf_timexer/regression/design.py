@@ -38,7 +38,7 @@ class Design:
             for dofs in zip(*(group.dof for group in groups), strict=True)
         )
 
-    def select(self, chosen: Tensor) -> "Design":
+    def select(self, chosen: Tensor) -> Design:
         design = copy(self)
         design.values, design.variances = self.values[chosen], self.variances[chosen]
         return design

@@ -86,7 +86,7 @@ class History:
         """`T+h`: whether each row comes one step after the row before it."""
         return F.pad(self.time.diff() == 1, (1, 0))
 
-    def slots(self, index: int, season: Season) -> "Slots":
+    def slots(self, index: int, season: Season) -> Slots:
         """The rows by their position in a season."""
         count, nearest = math.ceil(season.slots), self.positions[:, index].round()
         return Slots((nearest * (nearest < count)).long(), count)
@@ -106,7 +106,7 @@ class History:
 
         return removed
 
-    def select(self, chosen: Tensor) -> "History":
+    def select(self, chosen: Tensor) -> History:
         own = {x.name: getattr(self, x.name) for x in fields(self) if x.name != "time"}
         taken: dict[str, Any] = {k: x[chosen] for k, x in own.items() if isinstance(x, Tensor)}
         return replace(self, **taken)

@@ -49,10 +49,10 @@ class Predictive(NamedTuple):
         size = median + self.skew * median.where(self.power < 1, 1.0)
         return (1 - self.zero) * _beside_zeros(size, self.zero)
 
-    def widened(self, factor: float) -> "Predictive":
+    def widened(self, factor: float) -> Predictive:
         return self._replace(spread=factor * self.spread)
 
-    def planned(self) -> "Predictive":
+    def planned(self) -> Predictive:
         """With the declared effects. Without them, those covariates keep their recent values."""
         zero = (self.zero.logit() + self.declared_zero).sigmoid()
         return self._replace(zero=zero, centre=self.centre + self.declared)

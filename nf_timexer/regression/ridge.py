@@ -30,7 +30,7 @@ class Whitening(NamedTuple):
     earlier: Tensor  # and on the row before it
 
     @classmethod
-    def of(cls, weights: Tensor, correlation: Tensor, ar: Tensor) -> "Whitening":
+    def of(cls, weights: Tensor, correlation: Tensor, ar: Tensor) -> Whitening:
         """`correlation` is that of each row's error with the one before it, `B T`. It is `ar` for
         consecutive rows, and 0 after a gap.
         """

@@ -24,7 +24,7 @@ class Portable:
     def __call__(self, *arguments: Any) -> Any:
         return self.function(*arguments)
 
-    def __deepcopy__(self, memo: Any) -> "Portable":
+    def __deepcopy__(self, memo: Any) -> Portable:
         return self
 
     def __getstate__(self) -> bytes:

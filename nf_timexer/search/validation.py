@@ -59,7 +59,7 @@ class SearchedRows(NamedTuple):
     checksum: int
 
     @classmethod
-    def of(cls, table: Table, test_size: int) -> "SearchedRows":
+    def of(cls, table: Table, test_size: int) -> SearchedRows:
         lengths = np.maximum(table.lengths - test_size, 0)
         return cls(lengths, _checksum(table, lengths))
 

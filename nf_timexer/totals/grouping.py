@@ -21,7 +21,7 @@ class Grouping:
     over: Any
 
     @classmethod
-    def read(cls, sum_by: Any, sum_over: Any) -> "Grouping | None":
+    def read(cls, sum_by: Any, sum_over: Any) -> Grouping | None:
         if sum_by is None and sum_over is None:
             return None
         by = None if sum_by is None else tuple(dict.fromkeys(checks.column_list("sum_by", sum_by)))
@@ -74,7 +74,7 @@ class Totals:
     times: pd.Index
 
     @classmethod
-    def of(cls, groups: np.ndarray, times: pd.Index, step: Any, over: Any) -> "Totals":
+    def of(cls, groups: np.ndarray, times: pd.Index, step: Any, over: Any) -> Totals:
         """`groups` are those of the windows, and `times` those of all their steps, flattened."""
         codes, dates = pd.factorize(times, sort=True)
         keys = groups[:, None] * len(dates) + codes.reshape(len(groups), -1)

@@ -26,7 +26,8 @@ WEIGHT_DEVIATION, WIDTH_DEVIATION = 1.3, 0.5
 # The noise changes from one period to the next, so only a part of what the check finds of the
 # width lasts, and later rows need a little more.
 LASTING, LATER_WIDTH = 0.4, 1.05
-# Of a series' standard deviation. Rows that both members get nearly right tell nothing.
+# Of a series' standard deviation, over all quantiles. Rows that all members get nearly right tell
+# nothing.
 NEGLIGIBLE = 0.01
 # A row is scored in at most this many windows, since overlapping ones say much the same.
 OVERLAP = 8
@@ -111,13 +112,11 @@ class Check:
     ) -> float:
         """The change with the highest posterior, under a normal prior and Laplace-like errors."""
         scored = slice(1, 1 + len(levels)) if (levels := self._levels()) else slice(1)
+        floor = NEGLIGIBLE / max(len(self.backtest.quantiles), 1)
 
         def cost(change: float) -> float:
             loss = self.backtest.score(torch.cat(columns(change))[..., scored].numpy())
-            return (
-                self.independent_windows * math.log(loss + NEGLIGIBLE)
-                + (change / deviation) ** 2 / 2
-            )
+            return self.independent_windows * math.log(loss + floor) + (change / deviation) ** 2 / 2
 
         bounds = 0 if only_up else -4 * deviation, min(4 * deviation, 8)
         best = minimize_scalar(cost, bounds=bounds, options={"xatol": 0.01}).x

@@ -86,9 +86,6 @@ class Fit:
             finally:
                 module.trainer = None  # it holds all the data
                 module.zero_grad()
-                vars(module.predictor.loss).pop(
-                    "distr_mean", None
-                )  # the next fit could not copy it
                 module.cpu().eval()
         return {name: value.cpu() for name, value in trainer.callback_metrics.items()}
 
