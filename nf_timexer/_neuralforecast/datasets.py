@@ -39,11 +39,6 @@ def as_table(dataset: TimeSeriesDataset | Table) -> Table:
 def _static(dataset: TimeSeriesDataset) -> dict[str, np.ndarray]:
     if dataset.static is None:
         return {}
-    if len(dataset.static) != len(dataset):
-        raise ValueError(
-            f"static_df has {len(dataset.static)} rows but the data has {len(dataset)} series. "
-            "Pass exactly one row for each id in df."
-        )
     static = dict(zip(dataset.static_cols, dataset.static.numpy().T, strict=True))
     for name, values in static.items():
         if np.isinf(values).any():

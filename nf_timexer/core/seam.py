@@ -1,6 +1,6 @@
 """Makes an object of NeuralForecast's own class one of ours when it holds one of our models.
 
-`__init__` and `load` are wrapped, and nothing else. With built-in models alone both run as before.
+`__init__` and `load` are wrapped. With built-in models alone both run as before.
 """
 
 from functools import cache, wraps
@@ -8,6 +8,7 @@ from typing import Any
 
 from neuralforecast import NeuralForecast as Plain
 
+from nf_timexer._neuralforecast.schedule import use_whole_decay_steps
 from nf_timexer.core import saving
 from nf_timexer.core.named_models import is_ours
 from nf_timexer.core.neuralforecast import NeuralForecast
@@ -32,6 +33,7 @@ def _blank(cls: type) -> Any:
 
 
 def install() -> None:
+    use_whole_decay_steps()
     plain_init, plain_load = Plain.__init__, Plain.load
 
     @wraps(plain_init)

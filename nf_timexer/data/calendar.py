@@ -86,12 +86,12 @@ class Calendar:
         dates, months = local.to_numpy().astype("M8[D]"), round(self.step_days / DAYS_A_MONTH)
         by_months = self.step_days % 1 and abs(self.step_days - months * DAYS_A_MONTH) < months / 10
         if self.whole_periods and by_months:
-            first = dates.astype("M8[M]") - (months - 1) * np.asarray(local.day >= ENDS_A_MONTH)
-            return (first + later * months).astype("M8[D]")
+            back = (months - 1) * np.asarray(local.day >= ENDS_A_MONTH)
+            return (dates.astype("M8[M]") + (later * months - back).astype("m8[M]")).astype("M8[D]")
         days = round(self.step_days) if self.step_days > 2 else 1
-        if self.whole_periods and days % 7 == 0:
-            dates = dates - (days - 1) * np.asarray(local.day_of_week >= ENDS_A_WEEK)
-        return dates + later * days
+        is_weeks = self.whole_periods and days % 7 == 0
+        back = is_weeks * (days - 1) * np.asarray(local.day_of_week >= ENDS_A_WEEK)
+        return dates + (later * days - back).astype("m8[D]")
 
 
 def _share_of_cycle(local: pd.DatetimeIndex, cycle: str) -> np.ndarray:

@@ -40,7 +40,8 @@ def from_earlier_years(
 def _days_back(days: np.ndarray, years: np.ndarray) -> np.ndarray:
     """`... 2 years`: to the like weekday, and to the same date."""
     days, months = days[..., None], days.astype("M8[M]")[..., None]
-    to_date = (months.astype("M8[D]") - (months - 12 * years).astype("M8[D]")).astype(int)
+    then = months - years.astype("m8[Y]")
+    to_date = (months.astype("M8[D]") - then.astype("M8[D]")).astype(int)
     year = months.astype("M8[Y]").astype(int) + 1970
     first = year.min() - years[-1]
     easters = np.array([easter(max(x, 1)) for x in range(first, year.max() + 1)], "M8[D]")

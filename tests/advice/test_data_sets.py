@@ -27,7 +27,7 @@ CASES = [
         "or make them NaN",
         {"df": DF.assign(y=DF["y"].mask(FIRST))},
     ),
-    ({"static": STATIC[:1]}, "exactly one row for each id", {}),
+    ({"static": STATIC[:1]}, "exactly one row for each", {}),
     ({"static": STATIC.assign(area=np.inf)}, "Correct them", {}),
     (
         CATEGORY,

@@ -30,6 +30,11 @@ def ragged(lengths, seed):
     return TimeSeriesDataset.from_df(df[df["ds"] >= longest - np.repeat(lengths, longest)])[0]
 
 
+def hosts_windows(model, dataset, step):
+    windows, _, _, eligible, _, _ = model._create_windows(host_batch(dataset), step)
+    return windows.flatten(end_dim=-4)[eligible]
+
+
 def assert_equals_hosts(rows, windows):
     """NeuralForecast's are `B time column N`, with zeros under a mask where ours have NaN."""
     observed = windows[:, :, 2].mT > 0
@@ -63,10 +68,10 @@ def test_training_windows_are_the_hosts(lengths, joint, padded, step, held_out, 
     )
     if not len(ours):
         with pytest.raises(Exception, match="No windows"):
-            model._create_windows(host_batch(dataset), "train")
+            hosts_windows(model, dataset, "train")
         return
-    windows, _, _, eligible, _, _ = model._create_windows(host_batch(dataset), "train")
-    assert_equals_hosts(panel.gather(sampling.locate(panel, ours), held_out), windows[eligible])
+    windows = hosts_windows(model, dataset, "train")
+    assert_equals_hosts(panel.gather(sampling.locate(panel, ours), held_out), windows)
 
 
 @pytest.mark.parametrize("step", [1, 3])
@@ -75,9 +80,7 @@ def test_backtest_windows_are_the_hosts(mode, step):
     model.test_size, model.predict_step_size = 16, step
     panel = Panel(as_table(dataset), model.plan.layout)
     cutoffs = sampling.rolling(panel.table, np.arange(16, H - 1, -step), mode.joint)
-    assert_equals_hosts(
-        panel.gather(cutoffs), model._create_windows(host_batch(dataset), "predict")[0]
-    )
+    assert_equals_hosts(panel.gather(cutoffs), hosts_windows(model, dataset, "predict"))
 
 
 @given(st.integers(1, 50), st.integers(1, 70))
