@@ -5,7 +5,7 @@ import shutil
 import sys
 import tempfile
 import zlib
-from collections import Counter, defaultdict
+from collections import defaultdict
 from pathlib import Path
 
 # Left alone, Ray asks cloud metadata addresses who hosts it and looks up a public route. These
@@ -38,6 +38,7 @@ from tests.helpers import BLENDED, MODES, Mode  # noqa: E402
 
 torch.set_num_threads(1)
 gc.freeze()  # or each full collection would walk all that torch and Ray have imported
+atexit.register(gc.unfreeze)  # or triton reports its objects as leaked
 gc.set_threshold(50_000, 10, 10)
 settings.register_profile("quick", max_examples=40, derandomize=True, deadline=None, database=None)
 settings.load_profile("quick")
@@ -48,18 +49,21 @@ def pytest_addoption(parser):
 
 
 def pytest_collection_modifyitems(config, items):
-    """Each case of a test runs on one blended model and one lone network, which take turns."""
-    cases = defaultdict(list)
+    """A test runs on one blended model and one lone network. Its cases take turns among them."""
+    tests = defaultdict(lambda: defaultdict(lambda: defaultdict(list)))
     for item in items * (not config.getoption("--all-modes")):
         arguments = item.callspec.params.values() if hasattr(item, "callspec") else ()
         for mode in (x for x in arguments if isinstance(x, Mode)):
-            others = tuple(id(x) for x in arguments if x is not mode)
-            cases[item.originalname, mode.blended, others].append(item)
-    turns, dropped = Counter(), set()
-    for (name, blended, _), modes in cases.items():
-        turns[name, blended] += 1
-        kept = (zlib.crc32(name.encode()) + turns[name, blended]) % len(modes)
-        dropped.update(modes[:kept] + modes[kept + 1 :])
+            case = tuple(id(x) for x in arguments if x is not mode)
+            tests[item.originalname][case][mode.blended].append(item)
+    dropped = set()
+    for name, cases in tests.items():
+        for turn, kinds in enumerate(cases.values(), zlib.crc32(name.encode())):
+            kinds = list(kinds.values())
+            dropped.update(item for modes in kinds for item in modes)
+            if len(cases) > 1:
+                turn, kinds = turn // len(kinds), [kinds[turn % len(kinds)]]
+            dropped.difference_update(modes[turn % len(modes)] for modes in kinds)
     config.hook.pytest_deselected(items=list(dropped))
     items[:] = [item for item in items if item not in dropped]
 

@@ -7,6 +7,7 @@ from neuralforecast.models import MLP, TSMixerx
 
 from tests.helpers import (
     COVARIATES,
+    MODES,
     SERIES,
     H,
     L,
@@ -52,3 +53,12 @@ def test_attributions_have_the_hosts_shapes_and_add_up(mode, explainer):
     if explainer == "IntegratedGradients":
         total = sum(part.reshape(SERIES, -1).sum(1) for part in parts.values())
         assert_same(total.numpy(), forecast[str(ours)].to_numpy()[1::H], 0.05)
+
+
+def test_explainer_kwargs_reach_captum():
+    nf = fit(MODES[0].tiny(), frame(noise(2, 40)))
+    rough, fine = (
+        nf.explain(horizons=[0], explainer_kwargs={"n_steps": steps})[1]["TimeXer"]["insample"]
+        for steps in (2, 50)
+    )
+    assert 0 < (rough - fine).abs().sum() < 0.5 * fine.abs().sum()

@@ -237,11 +237,6 @@ def test_if_all_trials_fail_the_real_error_is_raised(backend):
         fit(search, waves())
 
 
-def test_searches_are_seeded(backend):
-    first, second = (fit(auto(MODES[0], backend=backend), waves()) for _ in range(2))
-    assert first.predict().equals(second.predict())
-
-
 def test_poor_trials_stop_early_and_both_nodes_work(backend, request):
     if backend == "ray":
         nodes = request.getfixturevalue("cluster")
@@ -301,14 +296,18 @@ def test_a_disabled_early_stop_needs_no_validation_rows():
     assert fit(search, waves()).models[0].model.val_size == 0
 
 
-def test_a_fitted_search_pickles(backend):
-    with_functions = {"config": lambda trial: TINY, "callbacks": [lambda study, trial: None]}
+def test_a_fitted_search_pickles_and_is_seeded(backend):
+    def config(trial):
+        return {**TINY, "learning_rate": trial.suggest_float("rate", 1e-3, 1e-2)}
+
+    with_functions = {"config": config, "callbacks": [lambda study, trial: None]}
     search = auto(MODES[0], backend=backend, **with_functions if backend == "optuna" else {})
     nf = fit(search, waves())
     copied = pickle.loads(pickle.dumps(nf))
     assert copied.predict().equals(nf.predict())
     assert [loss for _, loss in trials(copied.models[0])] == [x for _, x in trials(nf.models[0])]
-    copied.fit(waves(seed=1))
+    copied.fit(waves(), use_init_models=True)
+    assert copied.predict().equals(nf.predict())
 
 
 def test_a_time_budget_ends_the_search():
