@@ -165,7 +165,7 @@ def _check_ends(table: Table) -> None:
 
 
 def _check_static(static_df: Any, table: Table, id_col: str, categorical: list[str]) -> list[str]:
-    """Returns its columns. The checks are strict, as NeuralForecast matches rows by position."""
+    """Returns its columns."""
     cells = read_cells(static_df, "static_df", [id_col], {}, None)
     column, ids = cells.pop(id_col), slicing.ids_of(table)
     given = pd.Index(column.tolist() if isinstance(column.dtype, pd.ArrowDtype) else column)
@@ -173,17 +173,11 @@ def _check_static(static_df: Any, table: Table, id_col: str, categorical: list[s
     for problem, found in [
         ("has several rows for", listed[listed.duplicated()].unique()),
         ("has no row for", ids.difference(listed)),
-        ("has rows for ids that df lacks:", listed.difference(ids)),
     ]:
         if len(found):
             raise ValueError(
                 f"static_df {problem} {found[:10].tolist()}. Give it exactly one row for each id."
             )
-    if not columns.plain(given.sort_values()).equals(ids):
-        raise ValueError(
-            f"The categories of static_df[{id_col!r}] are not in sorted order. Convert it with "
-            f"astype({str(listed.dtype)!r})."
-        )
     kinds, frames = _kinds(cells, categorical), [("static_df", static_df)]
     for name, values in statics.with_static(
         table, list(cells), id_col, kinds, frames

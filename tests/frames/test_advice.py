@@ -89,7 +89,6 @@ FILLED = LATE.set_index("ds").asfreq("D").assign(unique_id="a").reset_index()
 AUTUMN = DF.assign(ds=pd.date_range("2024-10-27", periods=40, freq="h", tz="Europe/Berlin"))
 NAIVE = AUTUMN.assign(ds=AUTUMN["ds"].dt.tz_localize(None))
 TWO = pd.concat([DF.assign(unique_id=1), DF[:-2].assign(unique_id=2)], ignore_index=True)
-UNSORTED = pd.DataFrame({"unique_id": pd.Categorical([1, 2], [2, 1]), "area": 1.0})
 NEXT = pd.DataFrame({"unique_id": "a", "ds": DAYS[-1:] + pd.Timedelta(days=1), "x": 1.0})
 WITH_X = DF.assign(x=1.0)
 
@@ -136,11 +135,6 @@ CASES = [
     ),
     ({"static_df": pd.concat([STATIC, STATIC])}, "exactly one row", {"static_df": STATIC}),
     ({"static_df": STATIC.assign(area=np.nan)}, "Fill it in", {"static_df": STATIC}),
-    (
-        {"df": TWO, "static_df": UNSORTED},
-        "astype('int64')",
-        {"static_df": UNSORTED.astype({"unique_id": "int64"})},
-    ),
     ({"futr_df": NEXT}, "add them to df", {"df": WITH_X}),
     (
         {"df": WITH_X, "futr_df": NEXT.assign(unique_id="b")},

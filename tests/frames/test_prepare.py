@@ -149,7 +149,6 @@ def test_text_times_with_offsets_cross_a_clock_change():
             {"static_df": pd.DataFrame({"unique_id": ["s00000"], "a": 1})},
             r"no row for \['s00001'\]",
         ),
-        (daily(), {"static_df": shops(3)[1]}, r"ids that df lacks: \['s00002'\]"),
         (daily(), {"static_df": shops(2)[1].iloc[[0, 1, 1]]}, "several rows"),
         (daily(), {"static_df": shops(2)[1]}, "'kind' holds text"),
         (daily(), {"static_df": shops(2)[1].assign(kind=[1, None])}, r"no 'kind' for \['s00001'\]"),
