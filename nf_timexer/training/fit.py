@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from copy import deepcopy
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any
 
 import pytorch_lightning as pl
@@ -100,17 +101,21 @@ class Fit:
         plain = plan_fit(config, self.summary, forgotten, batches_a_step)
         if self.partitioned:  # each rank would come to a decision of its own
             return plain
-        checked = self._checked_at_once(_successor(earlier, plan), tables[0], plain.ensemble_weight)
-        return checked if checked.ensemble_weight < HELPS * plain.ensemble_weight else plain
+        # It may do as well as on the pretraining data, or no better than an untrained one. Once it
+        # has shown which, that doubt should not keep its weight down.
+        doubting = float(expit(logit([plan.ensemble_weight, plain.ensemble_weight]).mean()))
+        checked = partial(self._checked_at_once, _successor(earlier, plan), plan, tables[0])
+        helps = checked(doubting).ensemble_weight < HELPS * plain.ensemble_weight
+        return checked(plan.ensemble_weight) if helps else plain
 
-    def _checked_at_once(self, predictor: Predictor, table: Table, plain_weight: float) -> Plan:
+    def _checked_at_once(
+        self, predictor: Predictor, plan: Plan, table: Table, prior: float
+    ) -> Plan:
         """The network has yet to train on these rows, so their later half can check it now."""
-        plan, panel = predictor.plan, Panel(table, predictor.plan.layout).without_masked_rows()
         assert plan.schedule
-        # It may do as well as on the pretraining data, or no better than an untrained one.
-        weight = expit(logit([plan.ensemble_weight, plain_weight]).mean())
+        panel = Panel(table, plan.layout).without_masked_rows()
         schedule = replace(plan.schedule, holdout_steps=0)
-        predictor.plan = replace(plan, ensemble_weight=float(weight), schedule=schedule)
+        predictor.plan = replace(plan, ensemble_weight=prior, schedule=schedule)
         half = max((panel.typical_length - self.split.held_out) // 2, 1)
         if check := Check(predictor, panel, Split(half, self.split.held_out), self.regressions):
             check.run(self.known, PRETRAINED_DEVIATION)
