@@ -170,7 +170,7 @@ def _ages(consecutive: int, reach: int) -> np.ndarray:
     """Every age below `consecutive`, and then a sample that thins out towards `reach`."""
     count = min(SAMPLED_ROWS, max(reach - consecutive, 0) // 4)
     steps = 3 * np.arange(count + 1)
-    edges = steps + np.geomspace(consecutive + 1, max(reach - steps[-1], 1), count + 1).astype(int)
+    edges = steps + np.geomspace(consecutive + 1, max(reach - 3 * count, 1), count + 1).astype(int)
     # A fixed stride could meet a season at the same position every time.
     offsets = np.random.default_rng(0).integers(np.diff(edges) - 1)
     return np.r_[:consecutive, edges[:-1] + offsets]

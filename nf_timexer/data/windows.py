@@ -135,7 +135,7 @@ def training_windows(panel: Panel, rules: WindowRules) -> np.ndarray:
     if layout.joint:
         counts, series = np.bincount(position[usable], minlength=longest), len(panel)
         rows = position = np.arange(longest)
-        starts, ends = np.array(0), np.array(longest)
+        starts, ends = np.array([[0], [longest]], np.int32)
     else:
         counts, series = usable, 1
         starts, ends = panel.per_row(starts), panel.per_row(ends)

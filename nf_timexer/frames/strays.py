@@ -44,7 +44,7 @@ def _check_years(rows: FrameRows, times: pd.DatetimeIndex) -> None:
         if len(apart) > FEW:
             continue
         strays = np.flatnonzero(rows.times.isin(apart))
-        if gaps[gap] >= YEAR or _belongs_in_a_hole(rows, strays[0]):
+        if gaps[gap] >= YEAR or _belongs_in_a_hole(rows, int(strays[0])):
             raise ValueError(
                 f"The year looks mistyped for {rows.describe(strays)}: {gaps[gap].days:,} days "
                 "without any row lie next to it. Correct it, or if the gap is real, add its rows "

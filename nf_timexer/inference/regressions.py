@@ -95,8 +95,8 @@ class _Solver:
             return later_forecasts(history, later.double(), windows, self.plan.seasons, self.spread)
 
         results, holds = zip(*threads.in_parallel(solve, range(len(parts))), strict=True)
-        order = (anchor // size).argsort(kind="stable").argsort()
-        return Predictive._make(x[order] for x in _joined(results)), torch.cat(holds).numpy()[order]
+        order = torch.from_numpy((anchor // size).argsort(kind="stable").argsort())
+        return Predictive._make(x[order] for x in _joined(results)), torch.cat(holds)[order].numpy()
 
     def _gather(self, cutoffs: Cutoffs, spare: int) -> History:
         history, shared = (

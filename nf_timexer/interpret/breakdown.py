@@ -2,10 +2,11 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
 import pandas as pd
+from matplotlib.figure import Figure
 from utilsforecast.compat import pl_DataFrame
 
 from nf_timexer.core.forecasting import check_levels
@@ -15,9 +16,6 @@ from nf_timexer.core.request import ForecastRequest
 from nf_timexer.frames.slicing import ids_of, times_of
 from nf_timexer.inference.components import own_name, point_forecasts_without
 from nf_timexer.interpret.choice import chosen_model
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
 
 # A plot shows this many horizons of history.
 HORIZONS_SHOWN = 3

@@ -2,10 +2,12 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
 from utilsforecast.compat import pl
 
 from nf_timexer.config import checks
@@ -19,10 +21,6 @@ from nf_timexer.interpret import tables
 from nf_timexer.interpret.choice import chosen_model
 from nf_timexer.interpret.recording import record
 from nf_timexer.layers.encoder import EncoderSize
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
-    from matplotlib.figure import Figure
 
 MAX_ROWS = 50_000_000
 

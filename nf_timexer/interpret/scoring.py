@@ -3,10 +3,11 @@
 import re
 import warnings
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
+from matplotlib.figure import Figure
 from utilsforecast import losses
 
 from nf_timexer.config import checks
@@ -15,9 +16,6 @@ from nf_timexer.core.model_list import ModelList
 from nf_timexer.frames.reading import FrameSchema, read_cells
 from nf_timexer.frames.slicing import ids_of
 from nf_timexer.interpret.backtest_rows import BacktestRows
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
 
 NAIVE = "seasonal naive"
 

@@ -132,7 +132,7 @@ class Feed(pl.LightningDataModule):
         share = np.array(self._window_counts) / np.mean(self._window_counts)
         steps = np.ceil(share * min(STEPS_A_TABLE, self.schedule.steps / len(self.tables)))
         while True:
-            for index in rng.permutation(np.flatnonzero(steps)):
+            for index in rng.permutation(np.flatnonzero(steps)).tolist():
                 yield from islice(of_table(index), int(steps[index]))
 
     def _validation(self) -> Iterator[Any]:

@@ -21,10 +21,10 @@ MOST_SERIES, LEAST_ROWS = 96, 8
 
 def shared_effects(panel: Panel, plan: Plan, allow_negative: bool, held_out: int) -> Shared:
     """From evenly spread series, without their last `held_out` rows."""
-    series = np.flatnonzero(panel.ends - held_out - panel.starts >= LEAST_ROWS)
-    if len(series) < LEAST_SERIES:
+    usable = np.flatnonzero(panel.ends - held_out - panel.starts >= LEAST_ROWS)
+    if len(usable) < LEAST_SERIES:
         return ()
-    series = series[:: -(-len(series) // MOST_SERIES), None]
+    series = usable[:: -(-len(usable) // MOST_SERIES), None]
     cutoffs = Cutoffs(series, panel.ends[series] - held_out)
     history = LongHistory(panel, plan.seasons, allow_negative, {})
     if not history.gather(next(cutoffs.split(1)), 1).shared_columns:
