@@ -35,7 +35,7 @@ nav:
           - reference/covariates.md
           - reference/forecasts.md
           - reference/regression.md
-      - reference/head.md
+          - reference/head.md
           - reference/intervals.md
           - reference/totals.md
           - reference/backtests.md
