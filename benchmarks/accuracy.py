@@ -12,9 +12,9 @@ from nf_timexer.datasets import EPF_MARKETS
 LEVELS = (50, 80, 95)
 
 
-def epf(data, covariates, model, market):
+def epf(data, covariates, model, market, **settings):
     task = tasks.epf(data, market, covariates)
-    nf, seconds = task.fit(build(model, task))
+    nf, seconds = task.fit(build(model, task, **settings))
 
     def errors(part):
         forecasts, actual = task.forecasts(nf, part)

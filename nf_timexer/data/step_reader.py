@@ -20,6 +20,7 @@ from nf_timexer.layers.steps import Steps
 from nf_timexer.regression.seasons import Season
 
 LOWEST_ZERO = -30.0  # in local units
+FARTHEST = 100.0  # in standard deviations: past this, the effect of a covariate stops growing
 
 
 class StepReader:
@@ -157,7 +158,7 @@ class StepReader:
             column = torch.from_numpy(np.where(is_read[:, None], values, np.nan))
             if name not in layout.categories:  # what never varied in training taught nothing
                 mean, spread = self.statistics[:, index].tolist()
-                column = (column - mean) / (spread or torch.nan)
+                column = ((column - mean) / (spread or torch.nan)).clamp(-FARTHEST, FARTHEST)
             columns.append(column.float())
         return torch.cat(columns, 1)
 

@@ -92,8 +92,9 @@ def test_a_run_of_zeros_in_sparse_counts_keeps_its_uncertainty(mode):
 
 
 @pytest.mark.parametrize("loss", [MAE(), MQLoss(), IQLoss()], ids=["MAE", "MQLoss", "IQLoss"])
-@pytest.mark.parametrize(("factor", "shift"), [(1e-20, 0), (1e20, 0), (3, 1000)])
+@pytest.mark.parametrize(("factor", "shift"), [(1e-20, 0), (1e20, 0), (3, -1000)])
 def test_the_unit_of_the_target_only_moves_the_forecast(mode, loss, factor, shift):
+    """A shift upwards would make amounts of the values, and for those zero has a meaning."""
     df = waves()
     moved = df.assign(y=df["y"] * factor + shift)
     nf = fit(mode.tiny(loss=loss), df)

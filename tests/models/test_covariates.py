@@ -130,7 +130,7 @@ def test_covariates_that_only_drift_cost_little(per_series):
     y = 0.08 * (heat - 16) ** 2 + 0.5 * noise(1500, seed=1).cumsum() + noise(1500, seed=2)
     df = frame(y, heat=heat, day=day, walk=noise(1500, seed=3).cumsum())
     plain, drifting = (
-        mae(backtest(per_series.small(futr_exog_list=columns, max_steps=300), df, 150, step_size=4))
+        mae(backtest(per_series.small(futr_exog_list=columns), df, 150, step_size=4))
         for columns in (["heat"], ["heat", "day", "walk"])
     )
     assert drifting < 1.15 * plain

@@ -85,7 +85,7 @@ def test_an_effect_stops_growing_far_outside_its_range(one_of_each):
             values(nf.predict(futr_df=future.assign(price=x))) for x in (1e4, -1e4, -1e6)
         )
     assert_same(high, 0, 5)
-    assert_same(low, lower, 20)
+    assert_same(low, lower, 1)
     assert 100 < low.min() < low.max() < 400  # 50 + 3 * 10 ranges is about 220
 
 
