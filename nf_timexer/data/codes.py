@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+import numpy as np
 import torch
 from torch import Tensor
 from torch.nn import functional as F
@@ -23,6 +24,27 @@ def without_codes(y: Tensor, periods: Sequence[float], x: Tensor | None = None) 
     A code is one exact value, far from all others. Real peaks differ from each other, are frequent,
     come back with one of the `periods`, or go with a covariate.
     """
+    suspect = _has_lone_extreme(y)
+    if not suspect.any():
+        return y
+    kept = y.clone()
+    kept[suspect] = _cleaned(y[suspect], periods, x if x is None else x[suspect])
+    return kept
+
+
+def _has_lone_extreme(y: Tensor) -> Tensor:
+    """A code leaves the third of the range beside it empty. That shows sooner than a median."""
+    values = y.detach().numpy()
+    low, high = (x.reduce(values, -1, keepdims=True) for x in (np.fmin, np.fmax))
+    third = (high - low) / 3
+    upper, lower = (
+        (values < high) & (values > high - third),
+        (values > low) & (values < low + third),
+    )
+    return torch.as_tensor(~(upper.any(-1) & lower.any(-1)))
+
+
+def _cleaned(y: Tensor, periods: Sequence[float], x: Tensor | None) -> Tensor:
     middle = median(y)
     usual = median((y - middle).abs())
     for _ in range(MOST_CODES):

@@ -23,16 +23,17 @@ def _product(x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
 
 @cache
 def has_onednn() -> bool:
-    """Whether torch's private route to oneDNN is there and right.
+    """Whether torch's private route to oneDNN is there, right and worth taking.
 
-    torch multiplies float32 with MKL, which runs at half of oneDNN's speed on AMD processors.
+    torch multiplies float32 with MKL, which runs at half of oneDNN's speed on AMD processors with
+    AVX-512. Without that, MKL is the quicker of the two.
     """
     x = torch.arange(6.0).view(2, 3)
     try:
         right = _product(x, x, x[:, 0].clone()).equal(F.linear(x, x, x[:, 0]))
     except AttributeError, RuntimeError:
         return False
-    return right and "AVX" in torch.backends.cpu.get_cpu_capability()
+    return right and torch.backends.cpu.get_cpu_capability() == "AVX512"
 
 
 class _OneDnnLinear(torch.autograd.Function):

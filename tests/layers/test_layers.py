@@ -69,8 +69,14 @@ def test_hiding_takes_whole_patches_and_leaves_one(seed, length, ratio):
     assert ((taken.sum(-1) - ratio * (taken | left).sum(-1)).abs() <= 1).all()
 
 
+@pytest.fixture
+def onednn(monkeypatch):
+    """Also on a processor on which it would not be worth it."""
+    monkeypatch.setattr(kernels, "has_onednn", torch.backends.mkldnn.is_available)
+
+
 @pytest.mark.parametrize("sizes", [(40, 30, 64, 192), (40, 30, 192, 64), (2, 20, 512, 512)])
-def test_the_quick_linear_is_torchs(sizes):
+def test_the_quick_linear_is_torchs(sizes, onednn):
     torch.manual_seed(0)
     *batch, inputs, outputs = sizes
     tensors = [
@@ -83,7 +89,7 @@ def test_the_quick_linear_is_torchs(sizes):
     torch.testing.assert_close(*results, atol=1e-3, rtol=1e-4)
 
 
-def test_the_quick_linear_has_torchs_gradients_at_every_order():
+def test_the_quick_linear_has_torchs_gradients_at_every_order(onednn):
     torch.manual_seed(0)
     x, weight = (0.2 * torch.randn(2, 64, 600)).mT.requires_grad_(), torch.randn(64, 64) / 8
     tensors = [x, weight.requires_grad_(), torch.randn(64, requires_grad=True)]
