@@ -18,6 +18,7 @@ MOST_CATEGORIES = 32
 SAMPLED_ROWS, AVERAGED_ROWS, ROWS_A_HOLIDAY = 400, 7, 3
 # Histories are regressed about this many rows at a time, so that their columns stay in cache.
 ROWS_AT_ONCE = 64_000
+COVARIATES_A_ROW = 32  # so many weigh as much as the rest of a row
 
 
 class LongHistory:
@@ -52,8 +53,8 @@ class LongHistory:
 
     def batches(self, cutoffs: Cutoffs, h: int) -> list[Cutoffs]:
         """Of `B 1` windows. All but the last are equally large, and each thread gets one."""
-        count = len(cutoffs.rows)
-        parts = -(-count * (self.rows(cutoffs) + h + 100) // ROWS_AT_ONCE)
+        count, width = len(cutoffs.rows), 1 + len(self.panel.layout.temporal) // COVARIATES_A_ROW
+        parts = -(-count * width * (self.rows(cutoffs) + h + 100) // ROWS_AT_ONCE)
         return list(cutoffs.split(-(-count // max(parts, threads.useful_threads(count)))))
 
     def gather(self, cutoffs: Cutoffs, h: int) -> History:
